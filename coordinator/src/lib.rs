@@ -1,0 +1,1 @@
+//! The fleet's mirror, review queue, tasks, machines and people.

@@ -1,0 +1,1 @@
+//! One machine's keeper, panes, agents, repositories and checks.

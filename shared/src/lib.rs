@@ -1,0 +1,1 @@
+//! Ids, the method table, links, state replication, screen frames and config.
