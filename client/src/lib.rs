@@ -1,1 +1,3 @@
-//! The command line and the TUI.
+//! The command line and the TUI: views over the coordinator's protocol.
+
+pub mod session;

@@ -1,0 +1,123 @@
+//! The config as it is on disk now.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Config;
+use crate::{Code, Context, Failure, Home, Result, home::read_if_present, text};
+
+/// The sections that a coordinator hands to its nodes.
+const FOR_NODES: [&str; 4] = ["agents", "panes", "tasks", "verify"];
+
+/// Reads the small file at each use, so that an edit applies to the very next command.
+#[derive(Clone)]
+pub struct LiveConfig {
+    path: PathBuf,
+    fleet: Arc<Mutex<Value>>,
+}
+
+impl LiveConfig {
+    pub fn new(home: &Home) -> Self {
+        Self { path: home.config_file(), fleet: Arc::default() }
+    }
+
+    /// Fails, naming the line, while the file is broken.
+    pub fn get(&self) -> Result<Config> {
+        let mut settings = self.fleet.lock().clone();
+        overlay(&mut settings, self.written()?);
+        serde_json::from_value(settings).map_err(|cause| {
+            Failure::new(Code::NeedsUpgrade, format!("the fleet's settings do not fit: {cause}"))
+                .hint("run `muster machine upgrade` for this machine")
+        })
+    }
+
+    /// For work that must go on while the file is broken: then the defaults apply.
+    pub fn get_or_default(&self) -> Config {
+        self.get().inspect_err(|failure| tracing::warn!("{failure}")).unwrap_or_default()
+    }
+
+    /// What the coordinator sends in `node.configure`.
+    pub fn for_nodes(&self) -> Result<String> {
+        let mut written = self.written()?;
+        if let Some(sections) = written.as_object_mut() {
+            sections.retain(|section, _| FOR_NODES.contains(&section.as_str()));
+        }
+        Ok(written.to_string())
+    }
+
+    /// Puts what came in `node.configure` beneath this machine's own file.
+    pub fn inherit(&self, settings: &str) -> Result<()> {
+        *self.fleet.lock() =
+            serde_json::from_str(settings).attempting("read the fleet's settings")?;
+        Ok(())
+    }
+
+    /// Only the keys that the file names.
+    fn written(&self) -> Result<Value> {
+        let text = read_if_present(&self.path)?.unwrap_or_default();
+        parse::<Config>(&self.path, &text)?;
+        parse(&self.path, &text)
+    }
+}
+
+fn overlay(below: &mut Value, above: Value) {
+    match (below, above) {
+        (Value::Object(below), Value::Object(above)) => {
+            for (key, value) in above {
+                overlay(below.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (below, above) => *below = above,
+    }
+}
+
+pub(super) fn parse<T: serde::de::DeserializeOwned>(path: &Path, toml: &str) -> Result<T> {
+    toml_edit::de::from_str(toml).map_err(|error| {
+        let before = error.span().and_then(|span| toml.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let cause = text::one_line(error.message(), 300);
+        // serde words it as "unknown field `a`, expected one of `b`, `c`".
+        let mut quoted = cause.split('`').skip(1).step_by(2);
+        let meant = quoted.next().filter(|_| cause.starts_with("unknown"));
+        let hint = match meant.and_then(|typed| text::nearest(typed, quoted)) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "correct that line".to_owned(),
+        };
+        Failure::new(Code::BadConfig, format!("{}, line {line}: {cause}", path.display()))
+            .hint(hint)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_file(contents: &str) -> (tempfile::TempDir, LiveConfig) {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        std::fs::write(home.config_file(), contents).unwrap();
+        (folder, LiveConfig::new(&home))
+    }
+
+    #[test]
+    fn a_typo_is_named_with_its_line() {
+        let (_folder, config) = with_file("\u{feff}# mine\r\n[verify]\r\ntimeuot = 5\r\n");
+        let said = config.get().unwrap_err().to_string();
+        assert!(said.contains("line 3") && said.contains("did you mean `timeout`?"), "{said}");
+    }
+
+    #[test]
+    fn a_machines_own_file_overrides_the_fleets() {
+        let (_a, fleet) = with_file("[verify]\nslots = 9\ntimeout = 5\n[ui]\nmouse = false");
+        let (_b, node) = with_file("[verify]\nslots = 1");
+        node.inherit(&fleet.for_nodes().unwrap()).unwrap();
+        let config = node.get().unwrap();
+        assert_eq!((config.verify.slots.get(), config.verify.timeout.get()), (1, 5));
+        assert!(config.ui.mouse);
+    }
+}

@@ -1,0 +1,212 @@
+//! The method table. Dispatch, authorisation, hello's fingerprints, `muster api` and the protocol
+//! page all come from it.
+
+mod agents;
+mod fleet;
+mod panes;
+mod work;
+
+pub use agents::*;
+pub use fleet::*;
+pub use panes::*;
+pub use work::*;
+
+use crate::{
+    PaneId, Result,
+    link::Priority::{Bulk, Frames, Input, State},
+    rpc::{
+        Access::{self, OwnPane, Owner, Person, PersonOrAgent},
+        Effect::{Change, Read, Set, Stream},
+        Method, MethodInfo, Nothing,
+        Role::{Admin, Operator, Viewer},
+        Route::{Coordinator, Machine, Pane, Socket},
+    },
+    screen::{Frame, HistoryPage, Match},
+    state::{Agent, FleetChange, NodeChange, Update},
+};
+
+macro_rules! or_nothing {
+    () => {
+        Nothing
+    };
+    ($given:ty) => {
+        $given
+    };
+}
+
+macro_rules! methods {
+    ($(
+        #[doc = $summary:literal]
+        $name:literal: $request:ident -> $reply:ty $(, items $item:ty)? $(, inputs $input:ty)?;
+            $route:expr, $access:expr, $effect:expr;
+    )*) => {
+        $(
+            impl Method for $request {
+                const INFO: &'static MethodInfo =
+                    &MethodInfo::of::<Self>($name, $summary, $route, $access, $effect);
+                type Reply = $reply;
+                type Item = or_nothing!($($item)?);
+                type Input = or_nothing!($($input)?);
+            }
+        )*
+
+        pub static ALL: &[&MethodInfo] = &[$($request::INFO),*];
+
+        pub fn find(name: &str) -> Option<&'static MethodInfo> {
+            match name {
+                $($name => Some($request::INFO),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+methods! {
+    /// The coordinator's version and addresses, and who the caller is.
+    "server.info": ServerInfo -> Server;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Opens, moves or closes the coordinator's port, and remembers it.
+    "server.listen": ServerListen -> ();
+        Coordinator, Person(Admin), Set;
+    /// A snapshot of the fleet, then its changes.
+    "fleet.watch": FleetWatch -> (), items Update<FleetChange>;
+        Coordinator, PersonOrAgent(Viewer), Stream(State);
+    /// One of the coordinator's settings, as JSON text.
+    "config.get": ConfigGet -> String;
+        Coordinator, Person(Admin), Read;
+    /// Changes one of the coordinator's settings.
+    "config.set": ConfigSet -> ();
+        Coordinator, Person(Admin), Set;
+    /// A single-use token for a node or a person.
+    "invite.create": InviteCreate -> String;
+        Coordinator, Person(Admin), Change;
+
+    /// Every machine.
+    "machine.list": MachineList -> Vec<MachineRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Installs and joins a node over ssh, reporting each step.
+    "machine.add": MachineAdd -> (), items Result<Progress>;
+        Coordinator, Person(Admin), Stream(State);
+    /// Sends the coordinator's binary to a node, which moves onto it.
+    "machine.upgrade": MachineUpgrade -> (), items Result<Progress>;
+        Coordinator, Person(Admin), Stream(State);
+    /// Forgets a machine and revokes its key.
+    "machine.remove": MachineRemove -> ();
+        Coordinator, Person(Admin), Change;
+
+    /// A snapshot of the machine, then its changes.
+    "node.watch": NodeWatch -> (), items Update<NodeChange>;
+        Machine, Access::Coordinator, Stream(State);
+    /// The fleet's settings, which the node keeps for when the coordinator is away.
+    "node.configure": NodeConfigure -> ();
+        Machine, Access::Coordinator, Set;
+    /// Frozen: a new binary in chunks; the one item says whether the node is moving onto it.
+    "node.upgrade": NodeUpgrade -> (), items Result<()>, inputs Chunk;
+        Machine, Access::Coordinator, Stream(Bulk);
+    /// Dials the coordinator now, and answers with the machine's name once the link is up.
+    "node.connect": NodeConnect -> String;
+        Socket, Owner, Read;
+
+    /// Every pane, or one machine's, or the target pane.
+    "pane.list": PaneList -> Vec<PaneRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Starts a program in a new pane.
+    "pane.create": PaneCreate -> PaneId;
+        Machine, Person(Operator), Change;
+    /// Ends a pane and every process in it.
+    "pane.close": PaneClose -> ();
+        Pane, PersonOrAgent(Operator), Change;
+    /// Names a pane.
+    "pane.rename": PaneRename -> ();
+        Pane, PersonOrAgent(Operator), Set;
+    /// Sets a pane's size.
+    "pane.resize": PaneResize -> ();
+        Pane, PersonOrAgent(Operator), Set;
+    /// The screen as plain text.
+    "pane.read": PaneRead -> String;
+        Pane, PersonOrAgent(Viewer), Read;
+    /// Styled rows from the history.
+    "pane.history": PaneHistory -> HistoryPage;
+        Pane, PersonOrAgent(Viewer), Read;
+    /// Finds text in the history and on the screen.
+    "pane.search": PaneSearch -> Vec<Match>;
+        Pane, PersonOrAgent(Viewer), Read;
+    /// Types text, unguarded.
+    "pane.send_text": PaneSendText -> ();
+        Pane, Person(Operator), Change;
+    /// Presses keys, unguarded.
+    "pane.send_keys": PaneSendKeys -> ();
+        Pane, Person(Operator), Change;
+    /// The screen, then its changes, for as long as the viewer acknowledges them.
+    "pane.subscribe": PaneSubscribe -> (), items Frame, inputs Acknowledged;
+        Pane, PersonOrAgent(Viewer), Stream(Frames);
+    /// A person's typing; the reply is the last number taken from this typist.
+    "pane.input": PaneInput -> u64, items InputNotice, inputs Typed;
+        Pane, Person(Operator), Stream(Input);
+    /// A person has looked, so a done agent turns idle.
+    "pane.mark_seen": PaneMarkSeen -> ();
+        Pane, Person(Operator), Set;
+    /// The pane that this connection comes from.
+    "pane.caller": PaneCaller -> PaneId;
+        Socket, OwnPane, Read;
+
+    /// Starts an agent in a new pane.
+    "agent.start": AgentStart -> PaneId;
+        Machine, PersonOrAgent(Operator), Change;
+    /// Answers once the target pane's agent is in one of the states.
+    "agent.wait": AgentWait -> Agent;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Gives a resting agent a message, and answers with the turn that it starts.
+    "agent.prompt": AgentPrompt -> u64;
+        Pane, PersonOrAgent(Operator), Change;
+    /// Answers an agent's question.
+    "agent.answer": AgentAnswer -> ();
+        Pane, Person(Operator), Change;
+    /// The program in the calling pane says what it is doing.
+    "agent.report": AgentReport -> ();
+        Socket, OwnPane, Set;
+    /// An agent's hook fired; the reply is what the hook prints.
+    "agent.hook": AgentHook -> String;
+        Socket, OwnPane, Read;
+
+    /// Every project, with its checkouts.
+    "project.list": ProjectList -> Vec<ProjectRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// The repository that a folder is in, if any.
+    "project.resolve": ProjectResolve -> Option<Repository>;
+        Machine, PersonOrAgent(Operator), Read;
+    /// Makes a repository on the target machine a checkout of a project.
+    "project.add": ProjectAdd -> ProjectRow;
+        Coordinator, Person(Operator), Change;
+    /// Changes a project's settings.
+    "project.set": ProjectSet -> ();
+        Coordinator, Person(Operator), Set;
+    /// Forgets a project, or its checkout on the target machine. No file is touched.
+    "project.remove": ProjectRemove -> ();
+        Coordinator, Person(Operator), Change;
+    /// A project's branches on every machine, or on the target machine.
+    "branch.list": BranchList -> Vec<BranchRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Runs a project's check on a branch.
+    "check.run": CheckRun -> BranchRow;
+        Coordinator, PersonOrAgent(Operator), Change;
+    /// Starts the check in a branch's worktree, unless it is running there.
+    "check.start": CheckStart -> ();
+        Machine, Access::Coordinator, Set;
+
+    /// Gives a prompt to an agent on a new branch, on the target machine or a chosen one.
+    "task.create": TaskCreate -> TaskRow;
+        Coordinator, PersonOrAgent(Operator), Change;
+    /// Every task.
+    "task.list": TaskList -> Vec<TaskRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Cancels a task and closes its agent's pane. Its branch and worktree stay.
+    "task.cancel": TaskCancel -> ();
+        Coordinator, Person(Operator), Change;
+    /// Fetches, branches, makes the worktree and starts the agent, once per task.
+    "task.start": TaskStart -> TaskStarted;
+        Machine, Access::Coordinator, Set;
+    /// What needs a person, most urgent first.
+    "queue.list": QueueList -> Vec<QueueEntry>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+}

@@ -1,0 +1,15 @@
+//! Replicated state: a node publishes its machine, and the coordinator publishes the fleet, by the
+//! same mechanism. Records carry levels, not edges, so nothing depends on having been connected.
+
+mod fleet;
+mod node;
+mod publisher;
+mod replica;
+mod tables;
+
+pub use fleet::*;
+pub use node::*;
+pub use publisher::{Publisher, Subscription};
+pub use replica::{Part, Replica, Update};
+pub use tables::Tables;
+pub(crate) use tables::named;
