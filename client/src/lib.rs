@@ -1,3 +1,6 @@
 //! The command line and the TUI: views over the coordinator's protocol.
 
+mod cli;
 pub mod session;
+
+pub use cli::{Command, Global, fail, run};

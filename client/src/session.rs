@@ -38,7 +38,7 @@ impl Session {
         } else if let Some(membership) = Membership::load(&self.home, Party::Client)? {
             membership.dial(&Membership::identity(&self.home, Party::Client)?).await?
         } else {
-            local::dial(&self.home.coordinator_socket(), "coordinator")?
+            self.dial_own_coordinator()?
         };
         greet(link).await
     }
@@ -46,6 +46,21 @@ impl Session {
     /// A connection to this home's node, for the methods that it answers on its socket.
     pub async fn connect_to_node(&self) -> Result<Connection> {
         greet(self.dial_node()?).await
+    }
+
+    /// A connection to the coordinator that runs in this home, whichever one the client has joined.
+    pub async fn connect_to_own_coordinator(&self) -> Result<Connection> {
+        greet(self.dial_own_coordinator()?).await
+    }
+
+    fn dial_own_coordinator(&self) -> Result<Link> {
+        local::dial(&self.home.coordinator_socket(), "coordinator").map_err(|failure| {
+            if !Membership::path(&self.home, Party::Node).exists() {
+                return failure;
+            }
+            Failure::new(Code::Offline, "this machine's coordinator runs elsewhere")
+                .hint("run `muster invite user` there, then `muster join TOKEN` here")
+        })
     }
 
     fn dial_node(&self) -> Result<Link> {
@@ -60,22 +75,39 @@ impl Session {
         target: Target,
         request: &M,
     ) -> Result<M::Reply> {
-        let header = Header::new(M::INFO, target);
-        let mut outcome = connection.begin(&header, request).await;
+        let header = &Header::new(M::INFO, target);
+        let attempt =
+            |connection: Connection| async move { connection.begin(header, request).await };
+        Ok(self.repeating(connection, attempt).await?.reply)
+    }
+
+    /// Runs `attempt`, and after a broken link runs it again over fresh connections for a while.
+    pub async fn repeating<T, F: Future<Output = Result<T>>>(
+        &self,
+        connection: &Connection,
+        attempt: impl Fn(Connection) -> F,
+    ) -> Result<T> {
+        let mut outcome = attempt(connection.clone()).await;
         if outcome.as_ref().is_err_and(|failure| failure.code == Code::LinkLost) {
-            let is_passing =
-                |failure: &Failure| matches!(failure.code, Code::LinkLost | Code::Offline);
             let (mut backoff, mut waited) = (Backoff::default(), Duration::ZERO);
             while outcome.as_ref().is_err_and(is_passing) && waited < RETRY_FOR {
                 let started = tokio::time::Instant::now();
                 backoff.pause().await;
                 let fresh = self.connect().await;
                 waited += started.elapsed();
-                outcome = async { fresh?.begin(&header, request).await }.await;
+                outcome = match fresh {
+                    Ok(fresh) => attempt(fresh).await,
+                    Err(failure) => Err(failure),
+                };
             }
         }
-        Ok(outcome?.reply)
+        outcome
     }
+}
+
+/// Whether trying again later may work with nothing changed.
+pub fn is_passing(failure: &Failure) -> bool {
+    matches!(failure.code, Code::LinkLost | Code::Offline)
 }
 
 async fn greet(link: Link) -> Result<Connection> {

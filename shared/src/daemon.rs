@@ -122,7 +122,11 @@ impl Daemon {
             let exited = child.as_mut().is_none_or(|child| !matches!(child.try_wait(), Ok(None)));
             let report = self.report(home);
             match self.pid(home) {
-                Some(pid) => report.filter(|r| r.pid == pid && r.failure.is_none()).map(|_| Ok(())),
+                Some(pid) => {
+                    // One that ran already has outlived any failure, which was a refused reload.
+                    let is_ready = |r: &Report| r.failure.is_none() || child.is_none();
+                    report.filter(|r| r.pid == pid && is_ready(r)).map(|_| Ok(()))
+                }
                 None if exited => {
                     let failure = report.filter(|r| Some(r) != earlier.as_ref());
                     let failure = failure.and_then(|report| report.failure);

@@ -70,6 +70,8 @@ macro_rules! codes {
 codes! {
     Failed = "failed",
     Invalid = "invalid",
+    /// The command line itself is wrong.
+    Usage = "usage",
     NotFound = "not_found",
     Ambiguous = "ambiguous",
     /// The name, port or other thing asked for is taken.

@@ -1,0 +1,286 @@
+//! `agent …`: coding agents in panes.
+
+use std::time::Duration;
+
+use clap::Subcommand;
+use muster_shared::{
+    Code, Failure, PaneId, Result,
+    methods::{
+        AgentAnswer, AgentPrompt, AgentReport, AgentStart, AgentWait, Answer, PaneList, PaneRow,
+    },
+    rpc::Target,
+    state::{Agent, AgentState},
+    text,
+};
+use serde_json::{Value, json};
+
+use super::{
+    Invocation, Outcome,
+    arguments::{duration, within},
+    output, pane,
+    table::{ATTENTION, BAD, BUSY, Cell, GOOD, QUIET, Row, age, cell, optional, styled},
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start an agent in a new pane, and print the pane's id
+    Start {
+        /// claude, codex, or the name of an agent in config.toml
+        agent: String,
+        /// Its first message
+        #[arg(allow_hyphen_values = true)]
+        prompt: Option<String>,
+        /// Where it starts [default: this folder, or home on another machine]
+        #[arg(long, value_name = "DIR")]
+        cwd: Option<String>,
+        /// The model, by the agent's own name for it
+        #[arg(long)]
+        model: Option<String>,
+        /// A name for its pane
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// List agents, with their states and questions
+    List,
+    /// Return once an agent is in one of some states
+    Wait {
+        /// Its pane's id or name
+        pane: String,
+        /// Any of starting, working, waiting, done, idle, monitoring, limited, logged_out, failed,
+        /// interrupted, unreachable and unknown
+        #[arg(long = "state", required = true, value_delimiter = ',', value_name = "STATE,…")]
+        states: Vec<AgentState>,
+        /// Count only turns after this one
+        #[arg(long, value_name = "N")]
+        after_turn: Option<u64>,
+        /// Give up after this long, with exit code 124
+        #[arg(long, value_name = "SECS", value_parser = duration)]
+        timeout: Option<Duration>,
+    },
+    /// Give a resting agent a message, and return once it has taken it
+    Prompt {
+        /// Its pane's id or name
+        pane: String,
+        /// The message
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// Return when the turn ends, or with exit code 3 when the agent asks a question
+        #[arg(long)]
+        wait: bool,
+        /// Stop waiting for the turn after this long, with exit code 124
+        #[arg(long, value_name = "SECS", value_parser = duration, requires = "wait")]
+        timeout: Option<Duration>,
+    },
+    /// Answer an agent's question
+    Answer {
+        /// Its pane's id or name
+        pane: String,
+        /// allow, deny, or a choice's number
+        #[arg(value_parser = parse_answer)]
+        answer: Answer,
+        /// The question's id from `agent list`; required without a terminal
+        #[arg(long, value_name = "ID")]
+        question: Option<String>,
+    },
+    /// From inside a pane, say what its program is doing
+    Report {
+        /// Such as working, waiting, done, idle or failed
+        state: AgentState,
+        /// The question when waiting, else a detail
+        #[arg(allow_hyphen_values = true)]
+        text: Option<String>,
+    },
+}
+
+impl Command {
+    pub async fn run(self, cli: &Invocation) -> Outcome {
+        match self {
+            Self::Start { agent, prompt, cwd, model, name } => {
+                prompt.as_deref().map_or(Ok(()), refuse_stray_flag)?;
+                let cwd = cli.working_folder(cwd).await?;
+                let request = AgentStart { agent, prompt, model, cwd, name };
+                pane::show_new(cli, &cli.call(cli.machine(), &request).await?)
+            }
+            Self::List => {
+                let panes = cli.call(cli.machine(), &PaneList {}).await?;
+                let agents = panes.into_iter().filter(|row| row.pane.agent.is_some());
+                let agents: Vec<_> = agents.map(AgentRow::from).collect();
+                cli.show_rows(&agents, "No agents. Start one with `muster agent start AGENT`.")
+            }
+            Self::Wait { pane, states, after_turn, timeout } => {
+                let row = AgentRow::find(cli, &pane).await?;
+                cli.show_row(&row.wait(cli, AgentWait { states, after_turn }, timeout).await?)
+            }
+            Self::Prompt { pane, text, wait, timeout } => {
+                let row = AgentRow::find(cli, &pane).await?;
+                let turn = cli.call(Target::pane(&row.pane), &AgentPrompt { text }).await?;
+                if !wait {
+                    return cli.show(json!({ "pane": row.pane, "turn": turn }), "");
+                }
+                cli.show_row(&row.finish_turn(cli, turn, timeout).await?)
+            }
+            Self::Answer { pane, answer, question } => {
+                let question = match question {
+                    Some(id) => id,
+                    None => confirm_question(cli, &pane, answer).await?,
+                };
+                cli.call(cli.pane(pane), &AgentAnswer { question, answer }).await?;
+                cli.done()
+            }
+            Self::Report { state, text } => {
+                let node = cli.session.connect_to_node().await?;
+                node.call(Target::Fleet, &AgentReport { state, text }).await?;
+                cli.done()
+            }
+        }
+    }
+}
+
+fn parse_answer(text: &str) -> Result<Answer, &'static str> {
+    match (text, text.parse()) {
+        ("allow", _) => Ok(Answer::Allow),
+        ("deny", _) => Ok(Answer::Deny),
+        (_, Ok(number @ 1..)) => Ok(Answer::Choice(number)),
+        _ => Err("write allow, deny, or a choice's number from 1"),
+    }
+}
+
+/// A prompt may start with a dash, but a mistyped flag must not start an agent as its prompt.
+fn refuse_stray_flag(prompt: &str) -> Result<()> {
+    let is_flag = prompt.starts_with("--") && !prompt.contains(char::is_whitespace);
+    if !is_flag || std::env::args_os().any(|argument| argument == "--") {
+        return Ok(());
+    }
+    Err(Failure::new(Code::Usage, format!("`agent start` has no option {prompt}"))
+        .hint("if that is the prompt, put -- before it"))
+}
+
+/// Shows the question that the agent is asking now, and gives its id if the answer stands.
+async fn confirm_question(cli: &Invocation, pane: &str, answer: Answer) -> Result<String> {
+    if !output::can_ask() {
+        return Err(Failure::new(Code::Usage, "without a terminal, an answer needs --question ID")
+            .hint("`muster agent list --json` shows each question with its id"));
+    }
+    let agent = AgentRow::find(cli, pane).await?.agent;
+    let question = agent.question.ok_or_else(|| {
+        Failure::new(Code::NotFound, format!("{pane} has no question: it is {}", agent.state))
+            .hint("`muster queue` shows the agents that have one")
+    })?;
+    output::remark(&question.text);
+    for (choice, number) in question.choices.iter().zip(1..) {
+        output::remark(format_args!("  {number}. {choice}"));
+    }
+    let action = match answer {
+        Answer::Allow => "allow this".to_owned(),
+        Answer::Deny => "deny this".to_owned(),
+        Answer::Choice(number) => format!("choose {number}"),
+    };
+    cli.confirm(&action).await.map(|()| question.id)
+}
+
+struct AgentRow {
+    pane: PaneId,
+    name: Option<String>,
+    machine: String,
+    agent: Agent,
+}
+
+/// A pane whose program has not yet reported counts as an agent in an unknown state.
+impl From<PaneRow> for AgentRow {
+    fn from(PaneRow { id, machine, pane, .. }: PaneRow) -> Self {
+        Self { pane: id, name: pane.name, machine, agent: pane.agent.unwrap_or_default() }
+    }
+}
+
+impl AgentRow {
+    async fn find(cli: &Invocation, pane: &str) -> Result<Self> {
+        let found = cli.call(cli.pane(pane), &PaneList {}).await?.pop();
+        found.map(Self::from).ok_or_else(|| {
+            Failure::new(Code::NotFound, format!("there is no pane \"{pane}\""))
+                .hint("see `muster agent list`")
+        })
+    }
+
+    async fn wait(
+        self,
+        cli: &Invocation,
+        request: AgentWait,
+        timeout: Option<Duration>,
+    ) -> Result<Self> {
+        let waiting = cli.call(Target::pane(&self.pane), &request);
+        match within(timeout, &format!("the agent in {}", self.pane), waiting).await {
+            Ok(agent) => Ok(Self { agent, ..self }),
+            Err(failure) if failure.code == Code::TimedOut => {
+                Err(failure.hint("`muster agent list` shows what it is doing"))
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Fails if the turn stops short of its end.
+    async fn finish_turn(
+        self,
+        cli: &Invocation,
+        turn: u64,
+        timeout: Option<Duration>,
+    ) -> Result<Self> {
+        use AgentState::{
+            Done, Failed, Idle, Interrupted, Limited, LoggedOut, Monitoring, Waiting,
+        };
+        let states = vec![Done, Idle, Monitoring, Waiting, Limited, LoggedOut, Failed, Interrupted];
+        let row =
+            self.wait(cli, AgentWait { states, after_turn: turn.checked_sub(1) }, timeout).await?;
+        let (pane, state) = (&row.pane, row.agent.state);
+        let said = row.detail().map(|detail| format!(": {}", text::one_line(detail, 400)));
+        let said = said.unwrap_or_default();
+        match state {
+            Done | Idle | Monitoring => Ok(row),
+            Waiting => Err(Failure::new(Code::AgentBlocked, format!("{pane} is asking{said}"))
+                .hint(format!("answer with `muster agent answer {pane} allow|deny|NUMBER`"))),
+            _ => Err(Failure::new(Code::Failed, format!("the turn ended as {state}{said}"))
+                .hint(format!("look with `muster pane read {pane}`"))),
+        }
+    }
+
+    fn detail(&self) -> Option<&String> {
+        self.agent.question.as_ref().map(|question| &question.text).or(self.agent.detail.as_ref())
+    }
+}
+
+impl Row for AgentRow {
+    const HEADINGS: &[&str] = &["PANE", "NAME", "MACHINE", "AGENT", "STATE", "FOR", "DETAIL"];
+
+    fn json(&self) -> Value {
+        let agent = &self.agent;
+        json!({
+            "pane": self.pane,
+            "name": self.name,
+            "machine": self.machine,
+            "agent": agent.name,
+            "state": agent.state,
+            "turn": agent.turn,
+            "question": agent.question,
+            "detail": agent.detail,
+            "since": agent.since.to_string(),
+        })
+    }
+
+    fn cells(&self) -> Vec<Cell> {
+        let style = match self.agent.state {
+            AgentState::Starting | AgentState::Working | AgentState::Monitoring => BUSY,
+            AgentState::Waiting | AgentState::Limited | AgentState::Interrupted => ATTENTION,
+            AgentState::LoggedOut | AgentState::Failed | AgentState::Unreachable => BAD,
+            AgentState::Done => GOOD,
+            AgentState::Idle | AgentState::Unknown => QUIET,
+        };
+        vec![
+            cell(&self.pane),
+            optional(self.name.as_ref()),
+            cell(&self.machine),
+            cell(&self.agent.name),
+            styled(self.agent.state, style),
+            age(self.agent.since),
+            optional(self.detail()),
+        ]
+    }
+}

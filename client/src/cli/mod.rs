@@ -1,0 +1,154 @@
+//! The command line: a file for each group of commands, and one place where failures end.
+
+mod agent;
+mod api;
+mod arguments;
+mod config;
+mod events;
+mod hook;
+mod invocation;
+mod lifecycle;
+mod machine;
+mod membership;
+mod output;
+mod pane;
+mod project;
+mod queue;
+mod table;
+mod task;
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use invocation::Invocation;
+use muster_shared::{Code, Failure, Home, Result};
+pub use output::fail;
+
+type Outcome = Result<ExitCode>;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct Global {
+    /// Open the TUI with the keyboard in this pane
+    #[arg(long, value_name = "PANE")]
+    pub pane: Option<String>,
+    /// Print one JSON value
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// Act on this machine, or list only what is on it
+    #[arg(short, long, global = true, value_name = "NAME", help_heading = "Global options")]
+    pub machine: Option<String>,
+    /// Answer yes where a command would ask
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    pub yes: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start the coordinator and the node in the background
+    Up(lifecycle::Up),
+    /// Stop the coordinator and the node; panes keep running
+    Down(lifecycle::Down),
+    /// Move onto the binary now on disk; panes are untouched
+    Reload,
+    /// Show what runs on this computer
+    Status,
+    /// List what needs a person, most urgent first
+    Queue,
+    /// Give work to an agent on a branch of its own
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Start, watch, prompt and answer agents
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Start, read, type into and close terminals
+    #[command(subcommand)]
+    Pane(pane::Command),
+    /// Add and change the repositories that tasks work on
+    #[command(subcommand)]
+    Project(project::Command),
+    /// See a project's branches
+    #[command(subcommand)]
+    Branch(project::BranchCommand),
+    /// Run a project's check
+    #[command(subcommand)]
+    Check(project::CheckCommand),
+    /// Add, list, upgrade and remove machines
+    #[command(subcommand)]
+    Machine(machine::Command),
+    /// Print a single-use token that lets a node or a person join
+    Invite(membership::Invite),
+    /// Point this computer's client at the coordinator that made a token
+    Join(membership::Join),
+    /// Point this computer's client back at its own coordinator
+    Leave,
+    /// Read and change settings
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Print the fleet's changes as JSON lines
+    Events(events::Events),
+    /// Speak the whole protocol as JSON lines on stdin and stdout
+    Api(api::Api),
+    /// Pass an agent's hook event on stdin to the node
+    #[command(hide = true)]
+    Hook,
+}
+
+/// Runs `command`, or the TUI when there is none.
+pub async fn run(global: Global, command: Option<Command>) -> ExitCode {
+    let home = match Home::from_env() {
+        Ok(home) => home,
+        Err(_) if matches!(command, Some(Command::Hook)) => return ExitCode::SUCCESS,
+        Err(failure) => return fail(&global, &failure),
+    };
+    let cli = Invocation::new(global, home);
+    let outcome = match command {
+        Some(command) => command.run(&cli).await,
+        None => open_tui(&cli, cli.global.pane.clone(), false).await,
+    };
+    cli.hang_up().await;
+    outcome.unwrap_or_else(|failure| fail(&cli.global, &failure))
+}
+
+impl Command {
+    async fn run(self, cli: &Invocation) -> Outcome {
+        if cli.global.pane.is_some() {
+            return Err(Failure::new(Code::Usage, "--pane opens the TUI, so it takes no command")
+                .hint("name the pane after the verb, as in `muster pane read PANE`"));
+        }
+        match self {
+            Self::Up(up) => up.run(cli).await,
+            Self::Down(down) => down.run(cli).await,
+            Self::Reload => lifecycle::reload(cli).await,
+            Self::Status => lifecycle::status(cli).await,
+            Self::Queue => queue::list(cli).await,
+            Self::Task(command) => command.run(cli).await,
+            Self::Agent(command) => command.run(cli).await,
+            Self::Pane(command) => command.run(cli).await,
+            Self::Project(command) => command.run(cli).await,
+            Self::Branch(command) => command.run(cli).await,
+            Self::Check(command) => command.run(cli).await,
+            Self::Machine(command) => command.run(cli).await,
+            Self::Invite(invite) => invite.run(cli).await,
+            Self::Join(join) => join.run(cli).await,
+            Self::Leave => membership::leave(cli),
+            Self::Config(command) => command.run(cli).await,
+            Self::Events(events) => events.run(cli).await,
+            Self::Api(api) => api.run(cli).await,
+            Self::Hook => Ok(hook::run(&cli.session).await),
+        }
+    }
+}
+
+async fn open_tui(cli: &Invocation, pane: Option<String>, attach: bool) -> Outcome {
+    use std::io::{IsTerminal, stdin, stdout};
+    if !stdin().is_terminal() || !stdout().is_terminal() {
+        return Err(Failure::new(Code::Usage, "the TUI needs a terminal")
+            .hint("`muster --help` lists the commands that work without one"));
+    }
+    if !attach && !cli.session.is_remote()? {
+        lifecycle::ensure_up(&cli.session).await?;
+    }
+    let _ = pane; // TUI
+    Err(Failure::new(Code::Failed, "this build has no TUI")) // TUI
+}
