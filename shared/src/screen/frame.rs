@@ -54,6 +54,7 @@ pub struct Cursor {
 
 /// In the order of DECSCUSR, so `shape as u8` is its parameter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
 pub enum CursorShape {
     /// Whatever the viewer's terminal prefers.
     #[default]
@@ -70,6 +71,7 @@ pub enum CursorShape {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Schema,
 )]
+#[serde(rename_all = "snake_case")]
 pub enum MouseReporting {
     #[default]
     Off,
@@ -116,6 +118,7 @@ impl Scroll {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     /// Sets the size and blanks every row. A viewer's first frame starts with this.
     Reset(Size),

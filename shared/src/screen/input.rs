@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// What a person does to a pane. The node encodes it by the pane's modes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
 pub enum Input {
     Key(Key),
     /// Raw typing, passed on as it is.
@@ -53,6 +54,7 @@ impl BitOr for Modifiers {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
 pub enum KeyCode {
     /// `Char('A')` means the same as `Char('a')` with shift.
     Char(char),
@@ -179,6 +181,7 @@ impl fmt::Display for Key {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
 pub enum MouseButton {
     Left,
     Middle,
@@ -186,6 +189,7 @@ pub enum MouseButton {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
 pub enum MouseKind {
     Press(MouseButton),
     Release(MouseButton),

@@ -37,6 +37,7 @@ macro_rules! tables {
         /// A row's new value, or `None` for its removal.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Schema)]
         #[allow(clippy::large_enum_variant, reason = "changes are short-lived")]
+        #[serde(rename_all = "snake_case")]
         pub enum $change {
             $($variant($key, Option<$row>),)*
         }
