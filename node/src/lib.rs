@@ -1,1 +1,3 @@
 //! One machine's keeper, panes, agents, repositories and checks.
+
+pub mod screen;

@@ -14,7 +14,9 @@ pub use frame::{
     MouseReporting, RowNumber, Scroll, clean_title,
 };
 pub use input::{Input, Key, KeyCode, KeyError, Modifiers, Mouse, MouseButton, MouseKind};
-pub use row::{Cell, MAX_LINK_BYTES, MAX_MARKS, Row, Span, char_width};
+pub use row::{
+    Cell, MAX_LINK_BYTES, MAX_MARKS, MAX_ROW_LINK_BYTES, MAX_ROW_LINKS, Row, Span, char_width,
+};
 pub use size::{Size, SizeError};
 pub use style::{Attributes, Color, Style, Underline};
 pub use view::{Damage, View};

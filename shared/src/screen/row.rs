@@ -12,8 +12,8 @@ pub const MAX_MARKS: usize = 8;
 pub const MAX_LINK_BYTES: usize = 2048;
 // With these, a row is under 30 kB on the wire and the largest screen under 15 MB.
 const MAX_ROW_MARK_BYTES: usize = 4096;
-const MAX_ROW_LINK_BYTES: usize = 4096;
-const MAX_ROW_LINKS: usize = 64;
+pub const MAX_ROW_LINK_BYTES: usize = 4096;
+pub const MAX_ROW_LINKS: usize = 64;
 
 /// The columns a character takes: 0 if it joins the cell before it, `None` if it is never shown.
 #[inline]
