@@ -3,4 +3,4 @@
 mod cli;
 pub mod session;
 
-pub use cli::{Command, Global, fail, run};
+pub use cli::{Command, Global, fail, label, read_token, run};

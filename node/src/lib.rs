@@ -1,3 +1,72 @@
-//! One machine's keeper, panes, agents, repositories and checks.
+//! A node is the authority on one machine: its keeper, panes, agents, repositories and checks.
+//! It knows no layout and no other node.
 
+mod call;
+mod daemon;
+pub mod keeper;
+mod linux;
+mod pane_socket;
+mod panes;
+mod paths;
+mod readiness;
 pub mod screen;
+mod settings;
+pub mod ssh_end;
+mod uplink;
+
+use std::sync::Arc;
+
+pub(crate) use call::Call;
+pub use daemon::{Options, run};
+use muster_shared::{
+    Home, Result,
+    config::LiveConfig,
+    methods::NodeConfigure,
+    rpc::{Journal, Router},
+    state::{NodeState, Publisher},
+    store::Store,
+};
+use panes::Panes;
+use tokio::sync::watch;
+use uplink::Uplink;
+
+/// What every feature builds on.
+#[derive(Clone)]
+pub(crate) struct Base {
+    pub home: Home,
+    pub config: LiveConfig,
+    pub store: Store,
+    pub state: Publisher<NodeState>,
+    /// What the coordinator last asked for, remembered across restarts.
+    pub wanted: watch::Receiver<NodeConfigure>,
+}
+
+/// Each feature's handle, for the handlers.
+pub(crate) struct Node {
+    pub base: Base,
+    pub journal: Journal,
+    pub uplink: Uplink,
+    pub panes: Panes,
+}
+
+impl Node {
+    async fn start(
+        home: Home,
+        store: Store,
+        restart: Option<keeper::Program>,
+    ) -> Result<Arc<Self>> {
+        let config = LiveConfig::new(&home);
+        let (uplink, wanted) = Uplink::new(&store, &config).await?;
+        let journal = Journal::open(&store).await?;
+        let base = Base { home, config, store, state: Publisher::default(), wanted };
+        let panes = Panes::start(base.clone(), restart).await?;
+        Ok(Arc::new(Self { base, journal, uplink, panes }))
+    }
+
+    fn router() -> Router<Call> {
+        let mut router = Router::default();
+        uplink::routes(&mut router);
+        panes::routes(&mut router);
+        router
+    }
+}

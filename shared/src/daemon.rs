@@ -21,10 +21,12 @@ use tokio::signal::unix::{self as signals, SignalKind};
 
 use crate::{
     Code, Context, Failure, Home, Result,
-    home::{HOME_VARIABLE, read_json},
+    home::{HOME_VARIABLE, PANE_VARIABLE, SOCKET_VARIABLE, read_json},
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
+/// Panes inherit this, and some programs crawl under a much higher limit.
+const OPEN_FILES: u64 = 16_384;
 const POLL: Duration = Duration::from_millis(3);
 
 /// The path this program was started from, which after an upgrade holds the new binary.
@@ -108,6 +110,8 @@ impl Daemon {
         if env::var_os(HOME_VARIABLE).is_some_and(|value| !value.is_empty()) {
             command.env(HOME_VARIABLE, home.state_folder());
         }
+        // Started from a pane, it is still no part of that pane.
+        command.env_remove(PANE_VARIABLE).env_remove(SOCKET_VARIABLE);
         command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         // SAFETY: setsid is one system call, which is safe between fork and exec.
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
@@ -266,14 +270,15 @@ pub fn exec(mut command: Command) -> Failure {
     Failure::new(Code::Failed, format!("could not run the new binary: {}", command.exec()))
 }
 
-/// What every daemon does first: logs go to stderr, and it may hold as many files as allowed.
+/// What every daemon does first: logs go to stderr, and it may hold a file for each of many panes.
 pub fn prepare_process() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let level = env::var("MUSTER_LOG").ok().and_then(|level| level.parse().ok());
     let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
     logs.with_max_level(level.unwrap_or(tracing::Level::INFO)).init();
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|files| files.max(OPEN_FILES.min(maximum.unwrap_or(OPEN_FILES))));
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, maximum }) {
         tracing::warn!("could not raise the limit on open files: {error}");
     }
 }

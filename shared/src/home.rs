@@ -97,6 +97,19 @@ impl Home {
         self.run("node-tunnel.sock")
     }
 
+    /// What panes have as `SSH_AUTH_SOCK`: a symlink, so that it can follow each new login.
+    pub fn ssh_agent_link(&self) -> PathBuf {
+        self.run("ssh-agent")
+    }
+
+    /// Points [`Self::ssh_agent_link`] at this process's ssh agent, if it has a live one.
+    pub fn follow_ssh_agent(&self) -> Result<()> {
+        match path_variable("SSH_AUTH_SOCK").and_then(|agent| agent.canonicalize().ok()) {
+            Some(agent) => replace_symlink(&agent, &self.ssh_agent_link()),
+            None => Ok(()),
+        }
+    }
+
     /// Whether this process runs in a pane of this home's node.
     pub fn is_inside_pane(&self) -> bool {
         path_variable(SOCKET_VARIABLE) == Some(self.node_socket())
@@ -110,6 +123,16 @@ fn path_variable(name: &str) -> Option<PathBuf> {
 pub fn create_private_folder(folder: &Path) -> Result<()> {
     let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.attempting(format_args!("create {}", folder.display()))
+}
+
+/// Points `link` at `target` in one step, so that no user of the link finds it missing.
+pub fn replace_symlink(target: &Path, link: &Path) -> Result<()> {
+    let replace = || -> std::io::Result<()> {
+        let make = |name: &Path| std::os::unix::fs::symlink(target, name);
+        tempfile::Builder::new().make_in(link.parent().unwrap_or(link), make)?.persist(link)?;
+        Ok(())
+    };
+    replace().attempting(format_args!("link {}", link.display()))
 }
 
 /// Replaces `path` in one step with a file that only its owner can read, flushed to disk.

@@ -72,8 +72,7 @@ pub struct Join {
 
 impl Join {
     pub async fn run(self, cli: &Invocation) -> Outcome {
-        let typed = if self.token == "-" { read_token()? } else { self.token };
-        let token = typed.parse::<Token>()?.for_party(Party::Client)?;
+        let token = read_token(&self.token)?.for_party(Party::Client)?;
         let mut membership = Membership::from_token(&token);
         membership.via = self.via.map(|via| ssh_target(&via, self.ssh_options)).transpose()?;
         if membership.addresses.is_empty() && membership.via.is_none() {
@@ -90,7 +89,11 @@ impl Join {
     }
 }
 
-fn read_token() -> Result<String> {
+/// The token given, or for `-`, the one on stdin.
+pub fn read_token(given: &str) -> Result<Token> {
+    if given != "-" {
+        return given.parse();
+    }
     let mut token = String::new();
     let mut input = io::stdin().lock().take(LONGEST_TOKEN);
     let read = if io::stdin().is_terminal() {
@@ -98,7 +101,8 @@ fn read_token() -> Result<String> {
     } else {
         input.read_to_string(&mut token)
     };
-    read.map(|_| token).attempting("read a token from stdin")
+    read.attempting("read a token from stdin")?;
+    token.parse()
 }
 
 pub fn leave(cli: &Invocation) -> Outcome {

@@ -19,8 +19,10 @@ mod task;
 
 use std::process::ExitCode;
 
+pub use arguments::label;
 use clap::{Args, Subcommand};
 use invocation::Invocation;
+pub use membership::read_token;
 use muster_shared::{Code, Failure, Home, Result};
 pub use output::fail;
 

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub agents: BTreeMap<String, AgentManifest>,
+    pub notify: Notify,
     pub panes: Panes,
     pub tasks: Tasks,
     pub ui: Ui,
@@ -26,6 +27,19 @@ pub struct Config {
 pub struct AgentManifest {
     /// `{prompt}` and `{model}` are filled in, and never seen by a shell.
     pub command: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    /// Seconds without output that count as silence in a monitored pane.
+    pub silence: u32,
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self { silence: 30 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

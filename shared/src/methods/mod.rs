@@ -146,6 +146,9 @@ methods! {
     /// A person has looked, so a done agent turns idle.
     "pane.mark_seen": PaneMarkSeen -> ();
         Pane, Person(Operator), Set;
+    /// Turns a pane's silence and activity alerts on or off.
+    "pane.monitor": PaneMonitor -> ();
+        Pane, PersonOrAgent(Operator), Set;
     /// The pane that this connection comes from.
     "pane.caller": PaneCaller -> PaneId;
         Socket, OwnPane, Read;

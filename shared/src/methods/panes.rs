@@ -151,6 +151,14 @@ pub enum InputNotice {
 #[serde(default, deny_unknown_fields)]
 pub struct PaneMarkSeen {}
 
+/// What is left out stays as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Schema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PaneMonitor {
+    pub silence: Option<bool>,
+    pub activity: Option<bool>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Schema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PaneCaller {}

@@ -59,7 +59,7 @@ pub enum Access {
     Coordinator,
     /// Any program in a pane, about that pane.
     OwnPane,
-    /// The account that runs the node, from outside any pane.
+    /// Any process of the account that runs the node.
     Owner,
 }
 

@@ -40,6 +40,28 @@ pub struct Pane {
     pub created_by: Option<PaneId>,
     pub created: Timestamp,
     pub agent: Option<Agent>,
+    /// It stays after its program exits.
+    pub keep: bool,
+    pub monitor: Monitor,
+    /// Raised only while nobody has it on screen, and cleared by a look.
+    pub alert: Option<Alert>,
+}
+
+/// Which alerts a pane may raise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Schema)]
+#[serde(default)]
+pub struct Monitor {
+    pub silence: bool,
+    pub activity: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
+pub enum Alert {
+    /// It printed, and then went quiet for `notify.silence` seconds.
+    Silence,
+    /// It printed.
+    Activity,
 }
 
 impl Pane {
@@ -183,4 +205,4 @@ pub enum CheckState {
     Stale,
 }
 
-named!(PaneKind, AgentState, CheckState);
+named!(Alert, PaneKind, AgentState, CheckState);

@@ -1,0 +1,102 @@
+//! Checkpoints of a pane's screen and history, so that a killed node loses under a second of output.
+
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+
+use muster_shared::{Home, PaneId, Result, home::create_private_folder, screen::Size, text};
+use parking_lot::Mutex;
+
+use super::{LivePane, Panes};
+use crate::screen::Screen;
+
+const FOLDER: &str = "screens";
+const SAVE_DELAY: Duration = Duration::from_millis(800);
+const SETTLE_DELAY: Duration = Duration::from_millis(200);
+
+/// The pane's file, or `None` once the pane is gone. The lock puts writers in order.
+pub struct Checkpoint(Mutex<Option<PathBuf>>);
+
+impl Checkpoint {
+    pub fn new(home: &Home, id: &PaneId) -> Self {
+        Self(Mutex::new(Some(path(home, id))))
+    }
+}
+
+fn path(home: &Home, id: &PaneId) -> PathBuf {
+    home.data(FOLDER).join(id.as_str())
+}
+
+pub fn prepare(home: &Home) -> Result<()> {
+    create_private_folder(&home.data(FOLDER))
+}
+
+/// A pane whose checkpoint is missing or unreadable carries on with a blank screen.
+pub fn restore(home: &Home, id: &PaneId, size: Size, history_lines: usize) -> Screen {
+    let restored = fs::read(path(home, id)).ok().and_then(|saved| {
+        let screen = Screen::restore(&saved, history_lines);
+        screen.inspect_err(|error| tracing::warn!("pane {id} lost its screen: {error}")).ok()
+    });
+    let mut screen = restored.unwrap_or_else(|| Screen::new(size, history_lines));
+    if screen.size() != size {
+        screen.resize(size);
+    }
+    screen
+}
+
+pub async fn save(pane: &Arc<LivePane>) {
+    let pane = pane.clone();
+    let write = move || {
+        let Some(path) = &*pane.checkpoint.0.lock() else { return };
+        let (draft, contents) = (path.with_extension("new"), pane.with_screen(Screen::checkpoint));
+        // Not flushed: it has only to outlive this process, as the program it belongs to does.
+        if let Err(error) = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path)) {
+            tracing::warn!("could not save pane {}: {error}", pane.id());
+        }
+    };
+    let _ = tokio::task::spawn_blocking(write).await;
+}
+
+pub async fn discard(pane: &Arc<LivePane>) {
+    let pane = pane.clone();
+    let _ =
+        tokio::task::spawn_blocking(move || pane.checkpoint.0.lock().take().map(fs::remove_file))
+            .await;
+}
+
+/// Saves a pane while it prints, and compacts it when it stops. Runs no timer while it is quiet.
+pub async fn follow(panes: Panes, pane: Arc<LivePane>) {
+    let mut changes = pane.changes();
+    let mut printing = pane.with_screen(|screen| screen.version() > 0);
+    while printing || changes.changed().await.is_ok() {
+        tokio::time::sleep(SAVE_DELAY).await;
+        changes.mark_unchanged();
+        let title = pane.with_screen(|screen| without_spinner(screen.title()));
+        if panes.record(pane.id(), |record| record.title != title) == Some(true) {
+            panes.edit(pane.id(), |record| record.title = title);
+        }
+        save(&pane).await;
+        printing = tokio::time::timeout(SETTLE_DELAY, changes.changed()).await.is_ok();
+        if !printing {
+            pane.with_screen(Screen::settle);
+        }
+    }
+}
+
+/// Agents animate the start of their titles, which would be a state change for every step.
+fn without_spinner(title: &str) -> String {
+    let words = title
+        .split_whitespace()
+        .skip_while(|word| !word.chars().any(|c| c.is_alphanumeric() || c == '~' || c == '/'));
+    text::one_line(&words.collect::<Vec<_>>().join(" "), 120)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn titles_lose_their_animation() {
+        assert_eq!(without_spinner("◐ Fix tests"), "Fix tests");
+        assert_eq!(without_spinner("[ ! ] Action Required | api"), "Action Required | api");
+        assert_eq!(without_spinner("~ - vim"), "~ - vim");
+    }
+}
