@@ -1,1 +1,117 @@
-//! The fleet's mirror, review queue, tasks, machines and people.
+//! The coordinator: mirrors every node, relays calls to them, and decides what concerns the whole
+//! fleet. It parses no escape sequences and never opens a checkout.
+
+mod access;
+mod call;
+mod doors;
+mod fleet;
+mod linux;
+mod machines;
+mod mirror;
+mod names;
+mod panes;
+mod people;
+mod projects;
+mod queue;
+mod settings;
+mod tasks;
+
+use std::sync::Arc;
+
+use muster_shared::{
+    Home, Result,
+    daemon::{self, Daemon, Order, Orders},
+    identity::Identity,
+    methods::ServerListen,
+    rpc::{Journal, Router},
+    store::Store,
+};
+
+use crate::{
+    call::Call,
+    doors::Port,
+    fleet::Fleet,
+    machines::Machines,
+    mirror::Mirror,
+    people::{Invites, People},
+    projects::Projects,
+    settings::Settings,
+    tasks::Tasks,
+};
+
+/// What is left out stays as it was last time, and "off" forgets it.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub listen: Option<String>,
+    pub advertise: Option<String>,
+}
+
+/// Runs until it is told to stop. Needs a current-thread runtime: what a feature does between two
+/// awaits is seen by the others as one step.
+pub async fn run(home: Home, options: Options) -> Result<()> {
+    daemon::prepare_process();
+    let claim = Daemon::Coordinator.claim(&home)?;
+    let mut orders = Orders::listen()?;
+    let coordinator = claim.report(Coordinator::start(home, options).await)?;
+    while orders.next().await == Order::Reload {
+        if let Err(failure) = daemon::check_runs(daemon::program()?).await {
+            tracing::warn!("not reloading: {failure}");
+            let _ = claim.report::<()>(Err(failure));
+            continue;
+        }
+        coordinator.stop().await;
+        return claim.report(Err(daemon::exec(Daemon::Coordinator.command()?)));
+    }
+    coordinator.stop().await;
+    Ok(())
+}
+
+/// The features, each with its own state.
+struct Coordinator {
+    home: Home,
+    identity: Identity,
+    journal: Journal,
+    router: Router<Call>,
+    fleet: Fleet,
+    port: Port,
+    people: People,
+    invites: Invites,
+    machines: Machines,
+    mirror: Mirror,
+    settings: Settings,
+    projects: Projects,
+    tasks: Tasks,
+}
+
+impl Coordinator {
+    async fn start(home: Home, Options { listen, advertise }: Options) -> Result<Arc<Self>> {
+        let store = Store::open(&home.data("coordinator.db"))?;
+        let fleet = Fleet::default();
+        let coordinator = Arc::new(Self {
+            identity: Identity::load_or_create(&home.data("coordinator.key"))?,
+            journal: Journal::open(&store).await?,
+            router: call::router(),
+            port: Port::open(&store).await?,
+            people: People::open(&store).await?,
+            invites: Invites::open(&store).await?,
+            machines: Machines::open(&store, &fleet).await?,
+            mirror: Mirror::open(&store, &fleet).await?,
+            settings: Settings::open(&store, &home).await?,
+            projects: Projects::open(&store, &fleet).await?,
+            tasks: Tasks::open(&store, &fleet).await?,
+            fleet,
+            home,
+        });
+        doors::open(&coordinator, ServerListen { listen, advertise }).await?;
+        tasks::resume(&coordinator).await?;
+        settings::watch(&coordinator);
+        machines::keep_bridges(&coordinator);
+        Ok(coordinator)
+    }
+
+    async fn stop(&self) {
+        self.machines.hang_up().await;
+        self.port.close().await;
+        self.mirror.flush().await;
+    }
+}

@@ -1,0 +1,62 @@
+//! The machines that have joined: their names, keys and links.
+
+mod binary;
+mod link;
+mod progress;
+mod registry;
+mod session;
+mod ssh;
+mod upgrade;
+
+pub use link::NodeLink;
+use muster_shared::{
+    Code, Failure, MachineId, Result,
+    methods::{MachineList, MachineRemove, MachineRow},
+    rpc::Router,
+};
+pub use registry::Machines;
+pub use session::attend;
+pub use ssh::keep_bridges;
+
+use crate::{Coordinator, call::Call};
+
+pub fn routes(router: &mut Router<Call>) {
+    router.call(list);
+    router.call(remove);
+    router.stream(ssh::add);
+    router.stream(upgrade::upgrade);
+}
+
+async fn list(call: Call, _: MachineList) -> Result<Vec<MachineRow>> {
+    let scope = call.scope()?;
+    let mut rows: Vec<_> = call.coordinator.fleet.read(|state| {
+        let machines = state.machines.iter().filter(|(id, _)| scope.covers(id));
+        machines.map(|(id, row)| MachineRow { id: id.clone(), machine: row.clone() }).collect()
+    });
+    rows.sort_by(|a, b| a.machine.name.cmp(&b.machine.name));
+    Ok(rows)
+}
+
+async fn remove(call: Call, _: MachineRemove) -> Result<()> {
+    let id = other_machine(&call, "it is part of this install; `muster down` stops it")?;
+    forget(&call.coordinator, &id).await
+}
+
+/// The machine that the call names, which must not be the coordinator's own.
+fn other_machine(call: &Call, advice_for_own: &str) -> Result<MachineId> {
+    let id = call.named_machine()?.ok_or_else(|| {
+        Failure::new(Code::Invalid, format!("{} needs a machine", call.method.name))
+            .hint("name one from `muster machine list`")
+    })?;
+    if call.coordinator.machines.own().as_ref() == Some(&id) {
+        return Err(Failure::new(Code::Invalid, "that is the coordinator's own machine")
+            .hint(advice_for_own));
+    }
+    Ok(id)
+}
+
+async fn forget(coordinator: &Coordinator, id: &MachineId) -> Result<()> {
+    coordinator.machines.remove(id).await?;
+    coordinator.mirror.forget(id);
+    coordinator.projects.drop_machine(id).await
+}

@@ -1,0 +1,174 @@
+//! A node is not trusted: what it says is cut to size and kept as text before anything holds it.
+
+use muster_shared::{
+    PaneId, TaskId,
+    state::{Branch, BranchRef, Checkout, NodeChange, NodeState, Pane, Part, Update},
+    text::{one_line, printable},
+};
+
+/// Rows beyond these are left out of the mirror.
+const MOST: Room = Room { panes: 4096, checkouts: 1024, branches: 20_000 };
+const NAME: usize = 128;
+const LINE: usize = 1000;
+const PATH: usize = 4096;
+const QUESTION: usize = 8000;
+const MOST_CHOICES: usize = 32;
+
+#[derive(Clone, Copy, Default)]
+struct Room {
+    panes: usize,
+    checkouts: usize,
+    branches: usize,
+}
+
+/// How many more rows one subscription may add.
+#[derive(Default)]
+pub struct Allowance(Room);
+
+impl Allowance {
+    pub(super) fn admit(
+        &mut self,
+        mut update: Update<NodeChange>,
+        held: &NodeState,
+    ) -> Update<NodeChange> {
+        let is_snapshot = update.part != Part::Changes;
+        if !is_snapshot {
+            self.0 = Room {
+                panes: MOST.panes.saturating_sub(held.panes.len()),
+                checkouts: MOST.checkouts.saturating_sub(held.checkouts.len()),
+                branches: MOST.branches.saturating_sub(held.branches.len()),
+            };
+        } else if update.number == 1 {
+            self.0 = MOST;
+        }
+        update.changes.retain_mut(|change| {
+            let (room, is_held) = match &*change {
+                NodeChange::Pane(_, None)
+                | NodeChange::Checkout(_, None)
+                | NodeChange::Branch(_, None) => {
+                    return true;
+                }
+                NodeChange::Pane(id, _) => (&mut self.0.panes, held.panes.contains_key(id)),
+                NodeChange::Checkout(id, _) => {
+                    (&mut self.0.checkouts, held.checkouts.contains_key(id))
+                }
+                NodeChange::Branch(id, _) => (&mut self.0.branches, held.branches.contains_key(id)),
+            };
+            let needed = usize::from(is_snapshot || !is_held);
+            let fits = *room >= needed && tidy(change);
+            *room -= if fits { needed } else { 0 };
+            fits
+        });
+        update
+    }
+}
+
+/// A path or an id, whose spaces matter, less anything that could not be shown.
+pub fn plain(text: &str) -> String {
+    let cut: String = text.chars().take(PATH).collect();
+    printable(&cut).replace(['\n', '\t'], " ")
+}
+
+pub fn is_plain(text: &str) -> bool {
+    plain(text) == text
+}
+
+fn is_plain_branch(branch: &BranchRef) -> bool {
+    is_plain(branch.project.as_str()) && is_plain(&branch.name)
+}
+
+fn is_pane_id(id: &PaneId) -> bool {
+    PaneId::has_shape(id.as_str())
+}
+
+fn cut<'a>(texts: impl IntoIterator<Item = &'a mut String>, limit: usize) {
+    texts.into_iter().for_each(|text| *text = one_line(text, limit));
+}
+
+/// False if the row's key is unfit, since a changed key would name something else.
+fn tidy(change: &mut NodeChange) -> bool {
+    match change {
+        NodeChange::Pane(id, pane) => {
+            pane.iter_mut().for_each(tidy_pane);
+            is_pane_id(id)
+        }
+        NodeChange::Checkout(id, checkout) => {
+            checkout.iter_mut().for_each(tidy_checkout);
+            is_plain(id.as_str())
+        }
+        NodeChange::Branch(id, branch) => {
+            branch.iter_mut().for_each(tidy_branch);
+            is_plain_branch(id)
+        }
+    }
+}
+
+fn tidy_pane(pane: &mut Pane) {
+    cut(pane.name.iter_mut().chain(&mut pane.owner), NAME);
+    cut([&mut pane.title, &mut pane.command], LINE);
+    pane.cwd = plain(&pane.cwd);
+    pane.size = pane.size.clamped();
+    pane.branch.take_if(|branch| !is_plain_branch(branch));
+    pane.task.take_if(|task| !TaskId::has_shape(task.as_str()));
+    pane.created_by.take_if(|creator| !is_pane_id(creator));
+    let Some(agent) = &mut pane.agent else { return };
+    cut([&mut agent.name], NAME);
+    cut(&mut agent.detail, LINE);
+    if let Some(question) = &mut agent.question {
+        cut([&mut question.id], NAME);
+        // Line breaks stay: joined up, the command that it asks about would read as another.
+        let mut characters = question.text.chars();
+        let mut text: String = characters.by_ref().take(QUESTION).collect();
+        text.extend(characters.next().map(|_| '…'));
+        question.text = printable(&text);
+        question.choices.truncate(MOST_CHOICES);
+        cut(&mut question.choices, LINE);
+    }
+}
+
+fn tidy_checkout(checkout: &mut Checkout) {
+    checkout.path = plain(&checkout.path);
+    cut(checkout.problem.iter_mut().chain([&mut checkout.base]), LINE);
+}
+
+fn tidy_branch(branch: &mut Branch) {
+    branch.worktree = branch.worktree.as_deref().map(plain);
+    cut([&mut branch.head], NAME);
+    if let Some(check) = &mut branch.check {
+        cut(check.detail.iter_mut().chain([&mut check.command]), LINE);
+        cut([&mut check.tree], NAME);
+        check.pane.take_if(|pane| !is_pane_id(pane));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use muster_shared::state::{Replica, Tables};
+
+    use super::*;
+
+    #[test]
+    fn a_full_table_takes_edits_but_no_more_rows() {
+        let (mut replica, mut allowance) = (Replica::<NodeState>::default(), Allowance::default());
+        let mut send = |number, part, ids: std::ops::Range<usize>, path: &str| {
+            let row = Checkout { path: path.into(), ..Checkout::default() };
+            let changes =
+                ids.map(|id| NodeChange::Checkout(id.to_string().into(), Some(row.clone())));
+            let update = Update { epoch: 1, number, revision: 1, part, changes: changes.collect() };
+            replica.accept(allowance.admit(update, replica.state())).unwrap();
+        };
+        send(1, Part::Snapshot, 0..1000, "/a");
+        send(2, Part::SnapshotEnd, 1000..2000, "/a");
+        send(3, Part::Changes, 0..3000, "/two  spaces\x1b\n");
+        assert_eq!(replica.state().snapshot().len(), MOST.checkouts);
+        assert!(replica.state().checkouts.values().all(|row| row.path == "/two  spaces "));
+    }
+
+    #[test]
+    fn a_row_with_an_unfit_key_is_dropped() {
+        let branch = BranchRef { project: "api".into(), name: "\x1b[2J".into() };
+        assert!(!tidy(&mut NodeChange::Branch(branch, Some(Branch::default()))));
+        assert!(!tidy(&mut NodeChange::Pane("build".into(), Some(Pane::default()))));
+        assert!(tidy(&mut NodeChange::Pane(PaneId::random(), Some(Pane::default()))));
+    }
+}
