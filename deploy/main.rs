@@ -91,8 +91,8 @@ fn main() -> ExitCode {
 async fn run(role: Role) -> Result<()> {
     match role {
         Role::Coordinator { listen, advertise } => {
-            let _ = (listen, advertise);
-            Ok(()) //COORD
+            let options = muster_coordinator::Options { listen, advertise };
+            muster_coordinator::run(Home::from_env()?, options).await
         }
         Role::Node { join, name, labels, background } => {
             let join = join.as_deref().map(muster_client::read_token).transpose()?;
