@@ -1,6 +1,6 @@
 //! One call made from JSON, with the method table's codecs.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
 use muster_shared::{
     Code, Context, Failure, Result,
@@ -107,9 +107,12 @@ impl Call {
         replies.send("result", (self.method.reply.to_json)(&answered.reply)?).await;
         if is_stream {
             let Stream { sender, receiver } = answered.stream;
-            tokio::select! {
-                ended = self.pass_items(receiver, replies) => ended?,
-                () = self.pass_inputs(inputs, sender, replies) => {}
+            let ended = tokio::select! {
+                ended = self.pass_items(receiver, replies) => ended,
+                never = self.pass_inputs(inputs, sender, replies) => match never {},
+            };
+            if let Err(failure) = ended {
+                replies.fail(&failure).await;
             }
             replies.send("end", json!(true)).await;
         }
@@ -135,7 +138,7 @@ impl Call {
         mut inputs: mpsc::Receiver<Value>,
         mut sender: Sender,
         replies: &Replies,
-    ) {
+    ) -> Infallible {
         while let Some(input) = inputs.recv().await {
             let sent = async { sender.send_frame(&(self.method.input.from_json)(input)?).await };
             if let Err(failure) = sent.await {
