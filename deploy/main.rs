@@ -66,7 +66,10 @@ enum Role {
 }
 
 fn main() -> ExitCode {
-    let Arguments { global, command } = Arguments::parse();
+    let Arguments { global, command } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return muster_client::fail_to_parse(&error),
+    };
     // One thread: a keystroke then crosses no more threads than processes.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = match runtime.attempting("start") {

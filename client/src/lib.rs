@@ -3,4 +3,4 @@
 mod cli;
 pub mod session;
 
-pub use cli::{Command, Global, fail, label, read_token, run};
+pub use cli::{Command, Global, fail, fail_to_parse, label, read_token, run};

@@ -1,5 +1,7 @@
 //! End-to-end tests of the real binary, one module a topic. See `docs/testing.md`.
 
+mod api;
+mod commands;
 mod rig_agents;
 mod rig_hosts;
 mod rig_terminal;

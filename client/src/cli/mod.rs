@@ -24,7 +24,7 @@ use clap::{Args, Subcommand};
 use invocation::Invocation;
 pub use membership::read_token;
 use muster_shared::{Code, Failure, Home, Result};
-pub use output::fail;
+pub use output::{fail, fail_to_parse};
 
 type Outcome = Result<ExitCode>;
 

@@ -39,6 +39,21 @@ pub fn fail(global: &Global, failure: &Failure) -> ExitCode {
     })
 }
 
+/// Ends a command line that did not parse, or that asked for help.
+pub fn fail_to_parse(error: &clap::Error) -> ExitCode {
+    let mut options = std::env::args_os().take_while(|argument| argument != "--");
+    if !error.use_stderr() || !options.any(|option| option == "--json") {
+        error.exit();
+    }
+    let rendered = error.to_string();
+    let cause = match error.kind() {
+        clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a command is missing",
+        _ => rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+    };
+    let failure = Failure::new(Code::Usage, text::one_line(cause, 400)).hint("see --help");
+    fail(&Global { json: true, ..Global::default() }, &failure)
+}
+
 /// The message holds the next step as well as the cause.
 pub fn failure_json(failure: &Failure) -> Value {
     json!({ "code": failure.code, "message": failure.to_string() })

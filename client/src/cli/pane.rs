@@ -4,16 +4,17 @@ use clap::Subcommand;
 use muster_shared::{
     PaneId,
     methods::{
-        PaneClose, PaneCreate, PaneList, PaneRead, PaneRename, PaneResize, PaneRow, PaneSearch,
-        PaneSendKeys, PaneSendText,
+        PaneClose, PaneCreate, PaneList, PaneMonitor, PaneRead, PaneRename, PaneResize, PaneRow,
+        PaneSearch, PaneSendKeys, PaneSendText,
     },
     screen::{Key, Match, Size},
+    state::Alert,
 };
 use serde_json::{Value, json};
 
 use super::{
     Invocation, Outcome,
-    table::{BAD, Cell, GOOD, QUIET, Row, cell, optional, styled},
+    table::{ATTENTION, BAD, Cell, GOOD, QUIET, Row, cell, optional, styled},
 };
 
 #[derive(Subcommand)]
@@ -90,6 +91,20 @@ pub enum Command {
         #[arg(value_name = "COLSxROWS")]
         size: Size,
     },
+    /// Raise an alert when a pane that nobody has on screen prints or goes quiet
+    Watch {
+        /// Its id or name
+        pane: String,
+        /// Only when it goes quiet after printing
+        #[arg(long)]
+        silence: bool,
+        /// Only when it prints
+        #[arg(long)]
+        activity: bool,
+        /// Turn those alerts off
+        #[arg(long)]
+        off: bool,
+    },
     /// Find text in a pane's history and on its screen
     Search {
         /// Its id or name
@@ -124,6 +139,11 @@ impl Command {
             Self::Send { pane, text, enter } => {
                 cli.call(cli.pane(pane), &PaneSendText { text, enter }).await?;
             }
+            Self::Watch { pane, silence, activity, off } => {
+                let switch = |named: bool| (named || !(silence || activity)).then_some(!off);
+                let request = PaneMonitor { silence: switch(silence), activity: switch(activity) };
+                cli.call(cli.pane(pane), &request).await?;
+            }
             Self::Keys { pane, keys } => cli.call(cli.pane(pane), &PaneSendKeys { keys }).await?,
             Self::Close { pane } => cli.call(cli.pane(pane), &PaneClose {}).await?,
             Self::Rename { pane, name } => cli.call(cli.pane(pane), &PaneRename { name }).await?,
@@ -155,6 +175,8 @@ impl Row for PaneRow {
             "command": pane.command,
             "cwd": pane.cwd,
             "size": pane.size,
+            "watch": pane.monitor,
+            "alert": pane.alert,
             "project": self.project,
             "branch": pane.branch.as_ref().map(|branch| &branch.name),
         })
@@ -163,7 +185,11 @@ impl Row for PaneRow {
     fn cells(&self) -> Vec<Cell> {
         let pane = &self.pane;
         let state = match pane.exit.map(|exit| exit.code) {
-            None => styled("running", GOOD),
+            None => match pane.alert {
+                None => styled("running", GOOD),
+                Some(Alert::Silence) => styled("went quiet", ATTENTION),
+                Some(Alert::Activity) => styled("new output", ATTENTION),
+            },
             Some(None | Some(0)) => styled("exited", QUIET),
             Some(Some(code)) => styled(format_args!("exited {code}"), BAD),
         };

@@ -18,7 +18,7 @@ pub fn is_nothing(schema: &NamedType) -> bool {
 /// The `T` of a `Result<T>`, whose failure `api` turns into an error line.
 pub fn success_of(schema: &NamedType) -> Option<&'static NamedType> {
     match schema.ty {
-        Type::Enum([NamedVariant { name: "Ok", ty: Variant::NewtypeVariant(success) }, _]) => {
+        Type::Enum([NamedVariant { name: "Ok", ty: Variant::TupleVariant([success]) }, _]) => {
             Some(success)
         }
         _ => None,
