@@ -2,9 +2,14 @@
 
 mod api;
 mod commands;
+mod fidelity;
+mod fleet;
+mod peers;
 mod rig_agents;
 mod rig_hosts;
 mod rig_terminal;
+mod stress;
+mod survival;
 
 use muster_rig::{Home, Host};
 
@@ -13,4 +18,19 @@ const MUSTER: &str = env!("CARGO_BIN_EXE_muster");
 /// A fresh install on a scratch host of its own.
 fn home(host_name: &str) -> Home {
     Home::new(MUSTER, &Host::new(host_name), "muster")
+}
+
+/// The pane's row in `pane list`.
+#[track_caller]
+fn pane(home: &Home, id: &str) -> serde_json::Value {
+    let panes = home.json(&["pane", "list"]);
+    let found = panes.as_array().unwrap().iter().find(|pane| pane["id"] == id);
+    found.unwrap_or_else(|| panic!("no pane {id} in {panes}")).clone()
+}
+
+/// Waits until the pane's screen holds `text`.
+#[track_caller]
+fn wait_for_text(home: &Home, pane: &str, text: &str) {
+    let read = || home.run(&["pane", "read", pane]);
+    muster_rig::wait_for_value(text, read, |output| output.stdout.contains(text));
 }
