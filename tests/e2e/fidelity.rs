@@ -139,6 +139,7 @@ fn less_matches_tmux() {
     less.type_text("/^200\r");
     less.agree_on("201");
     less.press("up", "Up");
+    less.press("up", "Up");
     less.agree_on("199");
     less.type_text("q");
     less.agree_on("underneath");

@@ -46,6 +46,8 @@ impl Up {
             return Err(Failure::new(Code::Usage, "this machine's coordinator runs elsewhere")
                 .hint("give --listen and --advertise there"));
         }
+        home.create()?;
+        home.follow_ssh_agent()?;
         if !all_run(wanted, home) {
             LiveConfig::new(home).get()?;
         }
@@ -88,7 +90,7 @@ impl Up {
 /// `up` for the TUI, which waits for nothing when the daemons already run.
 pub async fn ensure_up(session: &Session) -> Result<()> {
     if all_run(wanted_daemons(session.home())?, session.home()) {
-        return Ok(());
+        return session.home().follow_ssh_agent();
     }
     Up::default().bring_up(session).await
 }
@@ -116,8 +118,6 @@ async fn connect_node(session: &Session) -> Result<()> {
     let connect =
         async { session.connect_to_node().await?.call(Target::Fleet, &NodeConnect {}).await };
     match within(is_joined.then_some(REMOTE_PATIENCE), "the coordinator", connect).await {
-        // A program in a pane may not ask this, and the node connects by itself.
-        Err(failure) if failure.code == Code::Forbidden && session.home().is_inside_pane() => {}
         Err(failure) if is_joined && (is_passing(&failure) || failure.code == Code::TimedOut) => {
             output::remark(format_args!("The node runs and keeps dialling: {}", failure.message));
         }
