@@ -1,6 +1,7 @@
 //! A node is the authority on one machine: its keeper, panes, agents, repositories and checks.
 //! It knows no layout and no other node.
 
+mod agents;
 mod call;
 mod daemon;
 pub mod keeper;
@@ -16,6 +17,7 @@ mod uplink;
 
 use std::sync::Arc;
 
+use agents::Agents;
 pub(crate) use call::Call;
 pub use daemon::{Options, run};
 use muster_shared::{
@@ -47,6 +49,7 @@ pub(crate) struct Node {
     pub journal: Journal,
     pub uplink: Uplink,
     pub panes: Panes,
+    pub agents: Agents,
 }
 
 impl Node {
@@ -60,13 +63,15 @@ impl Node {
         let journal = Journal::open(&store).await?;
         let base = Base { home, config, store, state: Publisher::default(), wanted };
         let panes = Panes::start(base.clone(), restart).await?;
-        Ok(Arc::new(Self { base, journal, uplink, panes }))
+        let agents = Agents::resume(base.clone(), panes.clone());
+        Ok(Arc::new(Self { base, journal, uplink, panes, agents }))
     }
 
     fn router() -> Router<Call> {
         let mut router = Router::default();
         uplink::routes(&mut router);
         panes::routes(&mut router);
+        agents::routes(&mut router);
         router
     }
 }

@@ -95,6 +95,11 @@ impl LivePane {
         std::mem::take(&mut *self.statuses.lock()).into()
     }
 
+    /// Checkpoints the screen now, not after the usual delay.
+    pub async fn save(self: &Arc<Self>) {
+        super::saver::save(self).await;
+    }
+
     /// Whether someone has it on screen.
     pub fn is_watched(&self) -> bool {
         *self.viewers.borrow() > 0

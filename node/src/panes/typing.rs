@@ -134,6 +134,9 @@ pub async fn serve(call: Call, request: PaneInput, pending: Pending<PaneInput>) 
             TypedEvent::Input(input) => {
                 room.into_iter().for_each(|size| panes.resize(&pane, size));
                 let sent = pane.send(&input);
+                if !matches!(input, Input::Mouse(_)) {
+                    call.node.agents.seen(pane.id());
+                }
                 pane.desk.typed(typist, number, now);
                 if sent.is_err_and(|failure| failure.code == Code::TooLarge) {
                     notices.send(&InputNotice::Full).await?;

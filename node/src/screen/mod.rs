@@ -187,6 +187,13 @@ impl Screen {
         self.terminal.grid.lines.iter().map(Line::text).collect()
     }
 
+    /// The screen with its styles.
+    pub fn styled_rows(&mut self) -> Vec<Row> {
+        self.catch_up();
+        let grid = &self.terminal.grid;
+        grid.lines.iter().map(|line| line.to_row(grid.cols)).collect()
+    }
+
     /// History as plain text, each row ending in a newline.
     pub fn history_text(&mut self) -> String {
         self.catch_up();

@@ -1,0 +1,76 @@
+//! Codex.
+
+use super::Adapter;
+use crate::agents::reading::{
+    Activity, Dialog, DialogKind, Menu, Reading, Snapshot, indent, joined,
+};
+
+const MARKER: char = '›';
+
+pub(super) struct Codex;
+
+impl Adapter for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn install_command(&self) -> &'static str {
+        "npm install -g @openai/codex"
+    }
+
+    /// Its shared server would run every pane's turns in the first pane's environment, and carry
+    /// on with them after a pane is closed.
+    fn wiring(&self) -> Vec<String> {
+        vec!["--no-daemon".to_owned()]
+    }
+
+    fn read(&self, screen: &Snapshot) -> Reading {
+        let last = screen.lines.iter().rfind(|line| !line.is_empty());
+        let hints = last.map(|line| line.to_lowercase()).unwrap_or_default();
+        let names_dialog_keys = hints.split([' ', '/']).any(|word| matches!(word, "enter" | "esc"));
+        let reading =
+            if names_dialog_keys { dialog(screen).map(Reading::Dialog) } else { prompt(screen) };
+        reading.unwrap_or(Reading::Unrecognised)
+    }
+
+    fn is_limit(&self, error: &str) -> bool {
+        error.contains("hit your usage limit")
+    }
+}
+
+fn prompt(screen: &Snapshot) -> Option<Reading> {
+    let line = screen.lines.iter().rposition(|line| line.starts_with(MARKER))?;
+    // Earlier prompts have the same marker, dimmed.
+    let typed = screen.bright[line].strip_prefix(MARKER)?;
+    let shows_placeholder = typed.is_empty() && screen.lines[line] != screen.bright[line];
+
+    let transcript = &screen.lines[..line];
+    let starts_entry = |line: &String| line.starts_with(|c: char| c != ' ' && c != '─');
+    let last_entry = &transcript[transcript.iter().rposition(starts_entry).unwrap_or(line)..];
+    let last_entry = joined(last_entry.iter().take_while(|line| !line.starts_with('─')));
+    let spins = screen.title.starts_with(|c| ('\u{2800}'..='\u{28ff}').contains(&c));
+    let activity = match last_entry.strip_prefix("■ ") {
+        _ if last_entry.contains("Working (") && spins => Activity::Working,
+        Some(notice) if notice.starts_with("Conversation interrupted") => Activity::Interrupted,
+        Some(notice) => Activity::Error(notice.to_owned()),
+        None if spins || screen.title.is_empty() => Activity::Unclear,
+        None => Activity::Resting,
+    };
+    Some(Reading::Prompt { draft: !shows_placeholder, activity })
+}
+
+fn dialog(screen: &Snapshot) -> Option<Dialog> {
+    let marked = screen.lines.iter().rposition(|line| line.starts_with([MARKER, '>']))?;
+    let menu = Menu::at(screen, marked)?;
+    // No border sets a dialog off from the transcript, whose entries start in the first column.
+    let above = &screen.lines[..menu.top];
+    let above = above.rsplit(|line| !line.is_empty() && indent(line) == 0).next()?;
+    let opens = |line: &String| ["  Would you ", "  Do you "].iter().any(|s| line.starts_with(s));
+    let text = joined(&above[above.iter().position(opens).unwrap_or(0)..]);
+    let kind = match menu.choices[0].as_str() {
+        "Trust and continue" => DialogKind::FolderTrust,
+        first if first.starts_with("Sign in with") => DialogKind::SignIn,
+        _ => DialogKind::Other,
+    };
+    Some(Dialog { kind, asks: text.clone(), text, choices: menu.choices, selected: menu.selected })
+}

@@ -1,0 +1,76 @@
+//! The methods about agents.
+
+use std::path::Path;
+
+use muster_shared::{
+    Code, Failure, PaneId, Result,
+    methods::{AgentAnswer, AgentHook, AgentPrompt, AgentReport, AgentStart, PaneMarkSeen},
+    rpc::Router,
+    state::{AgentState, Pane},
+};
+
+use super::{Launch, answer, prompt, tracker::Evidence, trust};
+use crate::{Call, paths};
+
+pub(crate) fn routes(router: &mut Router<Call>) {
+    router.call(start);
+    router.call(give_prompt);
+    router.call(give_answer);
+    router.call(report);
+    router.call(hook);
+    router.call(mark_seen);
+}
+
+async fn start(call: Call, request: AgentStart) -> Result<PaneId> {
+    let AgentStart { agent, prompt, model, cwd, name } = request;
+    let cwd = paths::folder(cwd.as_deref())?;
+    let branch = trust::worktree_of(&cwd).and_then(|top| {
+        call.node.base.state.read(|state| {
+            let mut branches = state.branches.iter();
+            let found = branches.find(|(_, b)| b.worktree.as_deref().map(Path::new) == Some(top));
+            found.map(|(branch, _)| branch.clone())
+        })
+    });
+    let record =
+        Pane { name, branch, owner: call.person, created_by: call.origin, ..Pane::default() };
+    call.node.agents.start(Launch { id: PaneId::random(), agent, prompt, model, cwd, record }).await
+}
+
+async fn give_prompt(call: Call, request: AgentPrompt) -> Result<u64> {
+    let session = call.node.agents.session(call.pane()?.id())?;
+    prompt::deliver(&session, &request.text).await
+}
+
+async fn give_answer(call: Call, request: AgentAnswer) -> Result<()> {
+    let session = call.node.agents.session(call.pane()?.id())?;
+    answer::give(&session, &request.question, request.answer).await
+}
+
+async fn report(call: Call, request: AgentReport) -> Result<()> {
+    if request.state == AgentState::Unreachable {
+        return Err(Failure::new(Code::Invalid, "a program cannot report that it is unreachable")
+            .hint("report a state such as working, waiting, done or failed"));
+    }
+    let session = call.node.agents.adopt(call.pane()?.id(), false)?;
+    session.observe(Evidence::Report(request.state, request.text));
+    session.publish().await;
+    Ok(())
+}
+
+/// Whatever is not understood gets an empty reply at once, so that the agent is never held up.
+async fn hook(call: Call, request: AgentHook) -> Result<String> {
+    let Ok(session) = call.node.agents.session(call.pane()?.id()) else { return Ok(String::new()) };
+    let asked = session.adapter.and_then(|adapter| adapter.permission_request(&request.payload));
+    let Some(asked) = asked else { return Ok(String::new()) };
+    // Statuses from before this hook must not be taken for the end of its question.
+    session.observe(Evidence::Time);
+    Ok(session.hooks.hold(asked).await)
+}
+
+async fn mark_seen(call: Call, _: PaneMarkSeen) -> Result<()> {
+    if let Ok(session) = call.node.agents.session(call.pane()?.id()) {
+        session.observe(Evidence::Seen);
+        session.publish().await;
+    }
+    Ok(())
+}

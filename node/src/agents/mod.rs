@@ -1,0 +1,183 @@
+//! Agents: starting them, knowing what they are doing, and talking to them without typing blind.
+
+mod adapters;
+mod answer;
+mod handlers;
+mod hooks;
+mod launch;
+mod prompt;
+mod reading;
+mod session;
+mod status;
+mod tracker;
+mod trust;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+pub(crate) use handlers::routes;
+use launch::Manifest;
+use muster_shared::{
+    Code, Failure, PaneId, Result, Timestamp,
+    state::{Agent, AgentState, NodeChange, Pane, PaneKind},
+};
+use parking_lot::Mutex;
+use session::Session;
+use tracker::{Evidence, Tracker};
+
+use crate::{
+    Base,
+    panes::{PaneSpec, Panes},
+};
+
+/// How long the pane of an agent that exited well stays, so that those who wait see it done.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub(crate) struct Launch {
+    pub id: PaneId,
+    /// A manifest's name; the configured default when empty.
+    pub agent: String,
+    pub prompt: Option<String>,
+    pub model: Option<String>,
+    pub cwd: PathBuf,
+    /// Its name, branch, task, owner and creator.
+    pub record: Pane,
+}
+
+#[derive(Clone)]
+pub(crate) struct Agents {
+    base: Base,
+    panes: Panes,
+    sessions: Arc<Mutex<HashMap<PaneId, Arc<Session>>>>,
+}
+
+impl Agents {
+    /// Carries on with the agents in the panes that outlived the last node.
+    pub fn resume(base: Base, panes: Panes) -> Self {
+        let agents = Self { base, panes, sessions: Arc::default() };
+        let ids: Vec<PaneId> = agents.base.state.read(|state| {
+            let with_agents = state.panes.iter().filter(|(_, pane)| pane.agent.is_some());
+            with_agents.map(|(id, _)| id.clone()).collect()
+        });
+        for id in ids {
+            // It fails only for a pane that has gone.
+            let _ = agents.adopt(&id, false);
+        }
+        agents
+    }
+
+    /// Fails if the name is unknown or its program is not installed.
+    pub fn check_available(&self, agent: &str) -> Result<()> {
+        Manifest::find(&self.base.config.get()?, agent)?.check_installed(None)
+    }
+
+    pub async fn start(&self, launch: Launch) -> Result<PaneId> {
+        let Launch { id, agent, prompt, model, cwd, record } = launch;
+        let manifest = Manifest::find(&self.base.config.get()?, &agent)?;
+        manifest.check_installed(Some(&cwd))?;
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let (prompt, model) = (given(prompt), given(model));
+        let agent = Agent {
+            name: manifest.name().to_owned(),
+            state: AgentState::Starting,
+            since: Timestamp::now(),
+            ..Agent::default()
+        };
+        let spec = PaneSpec {
+            id: id.clone(),
+            command: manifest.command(prompt.as_deref(), model.as_deref()),
+            cwd,
+            keep: true,
+            record: Pane { kind: PaneKind::Agent, agent: Some(agent), ..record },
+            ..PaneSpec::default()
+        };
+        self.panes.create(spec).await?;
+        self.adopt(&id, prompt.is_some() && manifest.takes_prompt())?;
+        Ok(id)
+    }
+
+    /// A person is typing in the pane, and so has seen it.
+    pub fn seen(&self, id: &PaneId) {
+        if let Some(session) = self.sessions.lock().get(id) {
+            *session.last_typed.lock() = Some(tokio::time::Instant::now());
+            if session.tracked(|tracker| tracker.agent().state == AgentState::Done) {
+                session.observe(Evidence::Seen);
+            }
+        }
+    }
+
+    fn session(&self, id: &PaneId) -> Result<Arc<Session>> {
+        self.sessions.lock().get(id).cloned().ok_or_else(|| {
+            Failure::new(Code::Invalid, format!("pane {id} has no agent"))
+                .hint("see `muster agent list`, or type into it with `muster pane send`")
+        })
+    }
+
+    fn record(&self, id: &PaneId) -> Option<Pane> {
+        self.base.state.read(|state| state.panes.get(id).cloned())
+    }
+
+    /// The pane's session, begun now if it has none.
+    fn adopt(&self, id: &PaneId, first_prompt_due: bool) -> Result<Arc<Session>> {
+        if let Ok(session) = self.session(id) {
+            return Ok(session);
+        }
+        let pane = self.panes.get(id)?;
+        let record = self.record(id).unwrap_or_default();
+        let agent = record.agent.clone().unwrap_or_else(|| Agent {
+            name: program_name(&record.command).to_owned(),
+            ..Agent::default()
+        });
+        let adapter = adapters::find(&agent.name).filter(|_| record.kind == PaneKind::Agent);
+        let trusted = adapter.is_some() && trust::is_trusted(&self.base.wanted.borrow(), &record);
+        let tracker = Tracker::new(adapter, agent, first_prompt_due, Timestamp::now());
+        let session = Arc::new(Session::new(self.panes.clone(), pane, adapter, tracker));
+        session.trusts_folder.store(trusted, Relaxed);
+        if let Some(exit) = record.exit {
+            // Replayed statuses would start its last turn over.
+            session.pane.take_statuses();
+            session.observe(Evidence::Exit(exit));
+        }
+        self.sessions.lock().insert(id.clone(), session.clone());
+        tokio::spawn(self.clone().tend(session.clone()));
+        Ok(session)
+    }
+
+    async fn tend(self, session: Arc<Session>) {
+        tokio::select! {
+            _ = async { tokio::join!(session.follow(), trust::accept_dialog(&session)) } => {}
+            () = self.see_out(&session) => {}
+        }
+        self.sessions.lock().remove(session.id());
+        session.hooks.release_all();
+    }
+
+    /// Returns when the pane has gone. It stays after a failure, or if it belongs to a task.
+    async fn see_out(&self, session: &Session) {
+        let id = session.id().clone();
+        let mut changes = self
+            .base
+            .state
+            .subscribe(move |change| matches!(change, NodeChange::Pane(pane, _) if *pane == id));
+        while let Some(record) = self.record(session.id()) {
+            if let Some(exit) = record.exit {
+                session.observe(Evidence::Exit(exit));
+                if exit.code == Some(0) && record.kind == PaneKind::Agent && record.task.is_none() {
+                    tokio::time::sleep(LINGER).await;
+                    // It fails only if someone closed it first.
+                    let _ = self.panes.close(session.id()).await;
+                }
+            }
+            changes.next().await;
+        }
+    }
+}
+
+fn program_name(command: &str) -> &str {
+    let program = Path::new(command.split(' ').next().unwrap_or_default());
+    program.file_name().and_then(|name| name.to_str()).unwrap_or("agent")
+}

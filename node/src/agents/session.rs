@@ -1,0 +1,205 @@
+//! One pane's agent: feeds its tracker from the pane, and publishes what the tracker concludes.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use muster_shared::{
+    PaneId, Timestamp,
+    state::{Agent, AgentState},
+};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    adapters::Adapter,
+    hooks::HeldHooks,
+    reading::Snapshot,
+    status::Status,
+    tracker::{Evidence, Tracker},
+};
+use crate::panes::{LivePane, Panes};
+
+/// The screen is read this long after it changes, and so never more often than this.
+const LOOK_DELAY: Duration = Duration::from_millis(150);
+
+pub(super) struct Session {
+    pub pane: Arc<LivePane>,
+    pub adapter: Option<&'static dyn Adapter>,
+    pub hooks: HeldHooks,
+    /// Held from waiting to type a prompt until its turn has started.
+    pub prompting: tokio::sync::Mutex<()>,
+    /// Held from checking a question until its dialog has gone.
+    pub answering: tokio::sync::Mutex<()>,
+    /// Muster will answer the folder-trust dialog, so people are not shown it.
+    pub trusts_folder: AtomicBool,
+    /// When a person last typed in the pane.
+    pub last_typed: Mutex<Option<Instant>>,
+    panes: Panes,
+    tracker: Mutex<Tracker>,
+    published: tokio::sync::Mutex<Option<Agent>>,
+    /// Asks [`Self::follow`] for a round.
+    wake: Notify,
+    /// Ticks after each round.
+    rounds: watch::Sender<()>,
+}
+
+impl Session {
+    pub fn new(
+        panes: Panes,
+        pane: Arc<LivePane>,
+        adapter: Option<&'static dyn Adapter>,
+        tracker: Tracker,
+    ) -> Self {
+        Self {
+            pane,
+            adapter,
+            hooks: HeldHooks::default(),
+            prompting: tokio::sync::Mutex::default(),
+            answering: tokio::sync::Mutex::default(),
+            trusts_folder: AtomicBool::default(),
+            last_typed: Mutex::default(),
+            panes,
+            tracker: Mutex::new(tracker),
+            published: tokio::sync::Mutex::default(),
+            wake: Notify::new(),
+            rounds: watch::Sender::new(()),
+        }
+    }
+
+    pub fn id(&self) -> &PaneId {
+        self.pane.id()
+    }
+
+    pub fn tracked<T>(&self, look: impl FnOnce(&Tracker) -> T) -> T {
+        look(&self.tracker.lock())
+    }
+
+    /// Takes evidence from outside the pane's output, after everything that the pane has said.
+    pub fn observe(&self, evidence: Evidence) {
+        self.take_statuses();
+        self.track(evidence);
+        self.wake.notify_one();
+    }
+
+    fn track(&self, evidence: Evidence) {
+        let (mut tracker, now) = (self.tracker.lock(), Timestamp::now());
+        let asked = tracker.permission_message().map(str::to_owned);
+        tracker.observe(evidence, now);
+        if tracker.agent().state == AgentState::Done && self.pane.is_watched() {
+            tracker.observe(Evidence::Seen, now);
+        }
+        if !matches!(tracker.agent().state, AgentState::Working | AgentState::Waiting) {
+            self.hooks.release_all();
+        } else if let Some(asked) = asked.filter(|old| tracker.permission_message() != Some(old)) {
+            self.hooks.release(&asked);
+        }
+    }
+
+    /// False if there were none.
+    fn take_statuses(&self) -> bool {
+        let payloads = self.pane.take_statuses();
+        for status in payloads.iter().filter_map(|payload| Status::parse(payload)) {
+            self.track(Evidence::Status(status));
+        }
+        !payloads.is_empty()
+    }
+
+    fn read_screen(&self) {
+        if let Some(adapter) = self.adapter
+            && self.tracked(Tracker::wants_screen)
+            && let Some(snapshot) = self.pane.with_screen(Snapshot::of)
+        {
+            self.track(Evidence::Screen(adapter.read(&snapshot)));
+        }
+    }
+
+    /// Asks `decide` about the pane as it is this instant.
+    pub fn check<T>(&self, decide: impl FnOnce(&Tracker) -> T) -> T {
+        if self.take_statuses() {
+            self.wake.notify_one();
+        }
+        self.read_screen();
+        self.tracked(decide)
+    }
+
+    /// The first `Some` that `decide` gives, now or after any change in the pane.
+    pub async fn until<T>(&self, mut decide: impl FnMut(&Tracker) -> Option<T>) -> T {
+        let mut rounds = self.rounds.subscribe();
+        loop {
+            if let Some(decision) = self.check(&mut decide) {
+                return decision;
+            }
+            // The sender is ours, so this cannot fail.
+            let _ = rounds.changed().await;
+        }
+    }
+
+    /// Whether Muster is about to answer the open question itself.
+    pub fn will_answer(&self, tracker: &Tracker) -> bool {
+        tracker.trust_question().is_some() && self.trusts_folder.load(Relaxed)
+    }
+
+    pub async fn publish(&self) {
+        let mut published = self.published.lock().await;
+        let agent = self.tracked(|tracker| {
+            let agent = tracker.agent().clone();
+            if self.will_answer(tracker) {
+                return Agent { state: AgentState::Starting, question: None, ..agent };
+            }
+            agent
+        });
+        if published.as_ref() == Some(&agent) {
+            return;
+        }
+        // After a crash the saved screen and statuses are evidence, so they must not be the older.
+        if self.tracked(Tracker::rests_on_output) {
+            self.pane.save().await;
+        }
+        self.panes.edit(self.id(), |record| record.agent = Some(agent.clone()));
+        *published = Some(agent);
+    }
+
+    /// Runs for as long as the pane exists. While the agent says that it works, a round costs one
+    /// look at an empty list; while the pane is quiet there are no rounds.
+    pub async fn follow(&self) {
+        let mut changes = self.pane.changes();
+        let mut next_look = Some(Instant::now());
+        loop {
+            self.take_statuses();
+            if next_look.take_if(|due| *due <= Instant::now()).is_some() {
+                self.read_screen();
+                self.track(Evidence::Time);
+            }
+            self.publish().await;
+            self.rounds.send_replace(());
+
+            let deadline = self.tracked(Tracker::deadline);
+            let deadline = deadline.map(|due| Instant::now() + Timestamp::now().age(due));
+            next_look = next_look.into_iter().chain(deadline).min();
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = self.wake.notified() => {}
+                () = sleep_until_some(next_look) => continue,
+            }
+            self.take_statuses();
+            if self.tracked(Tracker::wants_screen) {
+                next_look = next_look.into_iter().chain([Instant::now() + LOOK_DELAY]).min();
+            }
+        }
+    }
+}
+
+async fn sleep_until_some(due: Option<Instant>) {
+    match due {
+        Some(due) => sleep_until(due).await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,408 @@
+//! Turns evidence and the time into an agent's record. It does no I/O and reads no clock.
+//!
+//! The agent's own word ranks first: its OSC 7501 status or its `agent report`, whichever came
+//! last. The screen fills in what a status leaves out, and decides only when there is neither.
+
+#[cfg(test)]
+mod recordings;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use muster_shared::{
+    Timestamp,
+    state::{Agent, AgentState, Exit, Question},
+    text::one_line,
+};
+
+use super::{
+    adapters::Adapter,
+    reading::{Activity, Dialog, DialogKind, Reading, squeezed},
+    status::{Phase, Status},
+};
+
+/// How long the screen may trail a status, or be half drawn, before that counts.
+const DRAWING: Duration = Duration::from_secs(1);
+/// How long an agent with an adapter may show nothing known before it is `unknown`.
+const STARTUP: Duration = Duration::from_secs(20);
+/// The same for one without, which may never report at all.
+const FIRST_REPORT: Duration = Duration::from_secs(3);
+/// How long a ready agent has to take up the prompt on its command line.
+const FIRST_PROMPT: Duration = Duration::from_secs(10);
+
+const LONGEST_QUESTION: usize = 2000;
+const LONGEST_DETAIL: usize = 300;
+/// Questions from more parts of one program than this are ignored.
+const MOST_ASKING_PARTS: usize = 32;
+
+pub(super) enum Evidence {
+    Status(Status),
+    /// From `agent report`.
+    Report(AgentState, Option<String>),
+    Screen(Reading),
+    Exit(Exit),
+    /// A person has looked.
+    Seen,
+    /// Only time has passed.
+    Time,
+}
+
+pub(super) struct Tracker {
+    adapter: Option<&'static dyn Adapter>,
+    agent: Agent,
+    /// The status of the program as a whole.
+    status: Option<Status>,
+    /// Parts of it that wait for an answer.
+    asking_parts: Vec<Status>,
+    /// Its last word was `agent report`.
+    reported: bool,
+    /// The screen, if it has been read since the last status.
+    reading: Option<Reading>,
+    /// The text of a dialog that a status has closed, for as long as the screen still shows it.
+    closed_dialog: Option<String>,
+    asks_for_trust: bool,
+    /// When the status, or what the screen says, last changed.
+    changed: Timestamp,
+    in_turn: bool,
+    /// The prompt on its command line has not started a turn yet.
+    first_prompt_due: bool,
+    exited: bool,
+    deadline: Option<Timestamp>,
+}
+
+impl Tracker {
+    /// Carries on from `agent`, which is new or from before a restart.
+    pub fn new(
+        adapter: Option<&'static dyn Adapter>,
+        agent: Agent,
+        first_prompt_due: bool,
+        now: Timestamp,
+    ) -> Self {
+        let in_turn =
+            agent.turn > 0 && matches!(agent.state, AgentState::Working | AgentState::Waiting);
+        Self {
+            adapter,
+            agent,
+            status: None,
+            asking_parts: Vec::new(),
+            reported: false,
+            reading: None,
+            closed_dialog: None,
+            asks_for_trust: false,
+            changed: now,
+            in_turn,
+            first_prompt_due: first_prompt_due && adapter.is_some(),
+            exited: false,
+            deadline: None,
+        }
+    }
+
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.exited
+    }
+
+    /// Whether the screen could tell anything. It cannot while the agent says that it works.
+    pub fn wants_screen(&self) -> bool {
+        let works = self.strongest().is_some_and(|status| status.phase == Phase::Working);
+        self.reads_screen() && !self.exited && !works
+    }
+
+    /// Whether dialogs and the input box can be told from the screen.
+    pub fn reads_screen(&self) -> bool {
+        self.adapter.is_some() && !self.reported
+    }
+
+    /// Whether the record comes from the pane's statuses or screen.
+    pub fn rests_on_output(&self) -> bool {
+        self.reading.is_some() || self.strongest().is_some()
+    }
+
+    /// When [`Evidence::Time`] could change the record. `None` means that no timer need run.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.deadline
+    }
+
+    /// Whether the input box holds text; `None` if the last reading showed no box.
+    pub fn draft(&self) -> Option<bool> {
+        match self.reading {
+            Some(Reading::Prompt { draft, .. }) => Some(draft),
+            _ => None,
+        }
+    }
+
+    /// The dialog of the open question, as last read.
+    pub fn dialog(&self) -> Option<&Dialog> {
+        match &self.reading {
+            Some(Reading::Dialog(dialog)) if self.agent.question.is_some() => Some(dialog),
+            _ => None,
+        }
+    }
+
+    /// The open question's id, if it is the one about trusting the folder at start-up.
+    pub fn trust_question(&self) -> Option<&str> {
+        let question = self.agent.question.as_ref()?;
+        (self.asks_for_trust && self.agent.turn == 0).then_some(&question.id)
+    }
+
+    /// What the agent says that it wants leave for.
+    pub fn permission_message(&self) -> Option<&str> {
+        self.strongest().filter(|status| status.phase == Phase::Permission)?.message.as_deref()
+    }
+
+    pub fn observe(&mut self, evidence: Evidence, now: Timestamp) {
+        self.deadline = None;
+        match evidence {
+            Evidence::Seen if self.agent.state == AgentState::Done => {
+                self.enter(AgentState::Idle, self.agent.detail.clone(), now);
+            }
+            _ if self.exited => {}
+            Evidence::Status(status) => self.take_status(status, now),
+            Evidence::Report(state, text) => self.take_report(state, text, now),
+            Evidence::Screen(reading) if self.reading.as_ref() != Some(&reading) => {
+                if !matches!(&reading, Reading::Dialog(dialog) if self.was_closed(dialog)) {
+                    self.closed_dialog = None;
+                }
+                (self.reading, self.changed) = (Some(reading), now);
+            }
+            Evidence::Exit(exit) => self.take_exit(exit, now),
+            Evidence::Screen(_) | Evidence::Seen | Evidence::Time => {}
+        }
+        if !self.exited && !self.reported {
+            match self.strongest().cloned() {
+                Some(status) => self.follow_status(status, now),
+                None => self.follow_screen(now),
+            }
+        }
+    }
+
+    fn strongest(&self) -> Option<&Status> {
+        let own_question = self.status.as_ref().filter(|status| status.asks());
+        own_question.or(self.asking_parts.first()).or(self.status.as_ref())
+    }
+
+    fn was_closed(&self, dialog: &Dialog) -> bool {
+        self.closed_dialog.as_ref() == Some(&dialog.text)
+    }
+
+    fn take_status(&mut self, status: Status, now: Timestamp) {
+        let before = self.strongest().cloned();
+        if status.id.is_some() {
+            self.asking_parts.retain(|part| part.id != status.id);
+            if status.asks() && self.asking_parts.len() < MOST_ASKING_PARTS {
+                self.asking_parts.push(status);
+            }
+        } else if status.phase == Phase::Clear {
+            self.status = None;
+            self.asking_parts.clear();
+        } else {
+            self.status = Some(status);
+        }
+        if self.strongest() == before.as_ref() {
+            return;
+        }
+        if before.is_some_and(|status| status.asks()) {
+            self.closed_dialog = self.dialog().map(|dialog| dialog.text.clone());
+            self.close_question(now);
+        }
+        (self.reading, self.changed, self.reported) = (None, now, false);
+    }
+
+    fn take_report(&mut self, state: AgentState, text: Option<String>, now: Timestamp) {
+        (self.status, self.reading, self.reported) = (None, None, true);
+        self.asking_parts.clear();
+        match state {
+            AgentState::Waiting => {
+                self.agent.question = None;
+                self.ask(text.as_deref().unwrap_or("Waiting for an answer"), &[], now);
+            }
+            AgentState::Working => self.work(text, now),
+            _ => {
+                // A program that reports only its ends has still had a turn.
+                if state == AgentState::Done && self.agent.state != state {
+                    self.work(None, now);
+                }
+                self.end_turn(state, text, now);
+            }
+        }
+    }
+
+    fn take_exit(&mut self, exit: Exit, now: Timestamp) {
+        self.exited = true;
+        let (state, detail) = match exit.code {
+            Some(0) => (AgentState::Done, "exited".to_owned()),
+            Some(code) => (AgentState::Failed, format!("exited with status {code}")),
+            None => (AgentState::Failed, "exited with an unknown status".to_owned()),
+        };
+        let seen_before_restart =
+            self.agent.state == AgentState::Idle && self.agent.detail.as_ref() == Some(&detail);
+        if !seen_before_restart {
+            self.agent.turn = self.agent.turn.max(1);
+            self.end_turn(state, Some(detail), now);
+        }
+    }
+
+    fn follow_status(&mut self, status: Status, now: Timestamp) {
+        let (dialog, activity) = match self.reading.clone() {
+            Some(Reading::Dialog(dialog)) => {
+                let is_current = !self.was_closed(&dialog) || self.screen_had_time(now);
+                (is_current.then_some(dialog), None)
+            }
+            Some(Reading::Prompt { activity, .. }) => (None, Some(activity)),
+            _ => (None, None),
+        };
+        match (status.phase, dialog, activity) {
+            (Phase::Working, ..) => self.work(status.message, now),
+            (Phase::Permission, Some(dialog), _) if dialog.kind == DialogKind::Other => {
+                let text = match status.message {
+                    Some(subject) => {
+                        format!("{} {}", dialog.asks, subject.trim_start_matches("approve "))
+                    }
+                    None => dialog.text,
+                };
+                self.ask(&text, &dialog.choices, now);
+            }
+            (Phase::Permission | Phase::Question, Some(dialog), _) => self.show(&dialog, now),
+            (Phase::Permission | Phase::Question, None, _) => {
+                if self.agent.question.is_none() && self.screen_had_time(now) {
+                    let text = status.message.as_deref().unwrap_or("Waiting for an answer");
+                    self.ask(text, &[], now);
+                }
+            }
+            (Phase::SignIn, ..) => self.end_turn(AgentState::LoggedOut, status.message, now),
+            (Phase::Error, ..) if status.message.is_some() => self.fail(status.message, now),
+            (Phase::Error, _, Some(Activity::Error(error))) => self.fail(Some(error), now),
+            (Phase::Error, ..) => {
+                let known = matches!(self.agent.state, AgentState::Failed | AgentState::Limited);
+                if !known && self.screen_had_time(now) {
+                    self.fail(None, now);
+                }
+            }
+            (Phase::Idle, Some(dialog), _) if self.first_prompt_due => self.show(&dialog, now),
+            (Phase::Idle, _, Some(Activity::LoggedOut)) => self.log_out(now),
+            (Phase::Idle, ..) if self.adapter.is_some() => self.rest(AgentState::Interrupted, now),
+            (Phase::Idle | Phase::Done | Phase::Clear, ..) => self.rest(AgentState::Done, now),
+        }
+    }
+
+    fn follow_screen(&mut self, now: Timestamp) {
+        match self.reading.clone() {
+            Some(Reading::Dialog(dialog)) if self.was_closed(&dialog) => self.doubt(now),
+            Some(Reading::Dialog(dialog)) => self.show(&dialog, now),
+            Some(Reading::Prompt { activity, .. }) => match activity {
+                Activity::Working => self.work(None, now),
+                Activity::Resting => self.rest(AgentState::Done, now),
+                Activity::Interrupted => self.rest(AgentState::Interrupted, now),
+                Activity::Error(error) => self.fail(Some(error), now),
+                Activity::LoggedOut => self.log_out(now),
+                Activity::Unclear if self.in_turn => self.work(None, now),
+                Activity::Unclear => self.doubt(now),
+            },
+            Some(Reading::Unrecognised) => self.doubt(now),
+            None if self.agent.state == AgentState::Starting => self.doubt(now),
+            None => {}
+        }
+    }
+
+    /// Whether `wait` has passed since the evidence changed. If not, sets the deadline.
+    fn waited(&mut self, wait: Duration, now: Timestamp) -> bool {
+        let due = Timestamp(self.changed.0 + wait.as_millis() as u64);
+        self.deadline = (now < due).then_some(due);
+        now >= due
+    }
+
+    fn screen_had_time(&mut self, now: Timestamp) -> bool {
+        self.adapter.is_none() || self.waited(DRAWING, now)
+    }
+
+    fn doubt(&mut self, now: Timestamp) {
+        self.close_question(now);
+        let (wait, reason) = match (self.adapter, self.agent.state) {
+            (_, AgentState::Unknown) => return,
+            (None, _) => (FIRST_REPORT, "it has not reported its state"),
+            (_, AgentState::Starting) => (STARTUP, "its screen is not recognised"),
+            _ => (DRAWING, "its screen is not recognised"),
+        };
+        if self.waited(wait, now) {
+            self.enter(AgentState::Unknown, Some(reason.to_owned()), now);
+        }
+    }
+
+    fn work(&mut self, detail: Option<String>, now: Timestamp) {
+        self.agent.turn += u64::from(!self.in_turn);
+        (self.in_turn, self.first_prompt_due) = (true, false);
+        self.enter(AgentState::Working, detail, now);
+    }
+
+    /// It is ready for a prompt. If it was in a turn, that ended in `outcome`.
+    fn rest(&mut self, outcome: AgentState, now: Timestamp) {
+        use AgentState::{Done, Failed, Idle, Interrupted, Limited, Starting};
+        if self.in_turn {
+            self.end_turn(outcome, None, now);
+        } else if self.first_prompt_due && !self.waited(FIRST_PROMPT, now) {
+            self.enter(Starting, None, now);
+        } else if !matches!(self.agent.state, Done | Failed | Idle | Interrupted | Limited) {
+            self.first_prompt_due = false;
+            self.enter(Idle, None, now);
+        }
+    }
+
+    fn fail(&mut self, error: Option<String>, now: Timestamp) {
+        let is_limit = self.adapter.zip(error.as_ref()).is_some_and(|(a, error)| a.is_limit(error));
+        self.end_turn(if is_limit { AgentState::Limited } else { AgentState::Failed }, error, now);
+    }
+
+    fn log_out(&mut self, now: Timestamp) {
+        self.end_turn(AgentState::LoggedOut, Some("sign in from its pane".to_owned()), now);
+    }
+
+    fn end_turn(&mut self, state: AgentState, detail: Option<String>, now: Timestamp) {
+        self.in_turn = false;
+        self.enter(state, detail, now);
+    }
+
+    fn show(&mut self, dialog: &Dialog, now: Timestamp) {
+        match dialog.kind {
+            DialogKind::SignIn => self.log_out(now),
+            _ => self.ask(&dialog.text, &dialog.choices, now),
+        }
+        self.asks_for_trust = dialog.kind == DialogKind::FolderTrust;
+    }
+
+    /// A question keeps its id for as long as it stays up with the same words.
+    fn ask(&mut self, text: &str, choices: &[String], now: Timestamp) {
+        let question = Question {
+            id: format!("q{:012x}", fastrand::u64(..1 << 48)),
+            text: one_line(text, LONGEST_QUESTION),
+            choices: choices.iter().map(|choice| one_line(choice, LONGEST_DETAIL)).collect(),
+        };
+        let words = |question: &Question| squeezed(&(question.choices.concat() + &question.text));
+        if self.agent.question.as_ref().map(words) != Some(words(&question)) {
+            self.enter(AgentState::Waiting, None, now);
+            (self.agent.question, self.agent.since) = (Some(question), now);
+        }
+    }
+
+    fn close_question(&mut self, now: Timestamp) {
+        if self.agent.question.is_some() {
+            let state = match (self.in_turn, self.agent.turn) {
+                (true, _) => AgentState::Working,
+                (false, 0) => AgentState::Starting,
+                (false, _) => AgentState::Unknown,
+            };
+            self.enter(state, None, now);
+        }
+    }
+
+    fn enter(&mut self, state: AgentState, detail: Option<String>, now: Timestamp) {
+        if self.agent.state != state {
+            (self.agent.state, self.agent.since) = (state, now);
+        }
+        (self.agent.question, self.asks_for_trust) = (None, false);
+        self.agent.detail = detail.map(|detail| one_line(&detail, LONGEST_DETAIL));
+    }
+}
