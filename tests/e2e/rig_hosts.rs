@@ -13,7 +13,9 @@ fn a_host_has_its_own_name_account_and_network() {
     assert_eq!(host.sh("uname -n"), "alpha");
     assert_eq!(host.sh("getent passwd 0 | cut -d: -f6"), host.home_dir().to_str().unwrap());
     assert_eq!(host.sh("ip -brief address | grep -v DOWN | cut -d' ' -f1"), "lo");
-    assert_eq!(host.command("env").run().ok().lines().count(), 6);
+    let variables = host.command("env").run().ok();
+    let names: Vec<_> = variables.lines().filter_map(|line| line.split('=').next()).collect();
+    assert_eq!(names, ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMUX_TMPDIR", "USER"]);
 }
 
 #[test]

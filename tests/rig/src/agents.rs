@@ -40,6 +40,7 @@ impl Agents {
         host.set_env("ANTHROPIC_BASE_URL", url);
         host.set_env("ANTHROPIC_API_KEY", API_KEY);
         host.set_env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        host.set_env("CLAUDE_CODE_TMPDIR", &host.path(".claude/tmp").to_string_lossy());
 
         let config = format!(
             "check_for_update_on_startup = false\nmodel_provider = 'rig'\n\n[model_providers.rig]\n\

@@ -68,6 +68,8 @@ impl Host {
         }));
         host.set_env("PATH", &format!("{}:{SYSTEM_PATH}", host.path("tools").display()));
         host.set_env("LANG", "C.UTF-8");
+        // `/run` is the host's own, while `/tmp` may hold the socket of somebody's real tmux.
+        host.set_env("TMUX_TMPDIR", "/run");
         host
     }
 

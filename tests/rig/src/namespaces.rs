@@ -16,10 +16,11 @@ use crate::needs::SYSTEM_PATH;
 const HOLDER: &str = r#"
 set -e
 ip link set lo up
-echo "$1" >/proc/sys/kernel/hostname
+hostname "$1"
 mount -n --bind "$2/passwd" /etc/passwd
 mount -n --bind "$2/hosts" /etc/hosts
 mount -n -t tmpfs -o mode=755 tmpfs /run
+mount -n -t tmpfs -o mode=755 tmpfs /var/log
 echo ready
 set +e
 read -r _

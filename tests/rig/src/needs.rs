@@ -41,7 +41,7 @@ impl Need {
         let first_missing =
             |names: &[&'static str]| names.iter().find_map(|name| Need::Program(name).missing());
         match self {
-            Need::Namespaces => first_missing(&["unshare", "ip", "git"])
+            Need::Namespaces => first_missing(&["unshare", "hostname", "ip", "git"])
                 .or_else(|| (!namespaces::permitted()).then(|| "root or a user namespace".into())),
             Need::Agents => agents::programs().err(),
             Need::Network => first_missing(&["nft"]),
