@@ -5,7 +5,9 @@ mod targets;
 
 use muster_shared::{
     Code, Failure, MachineId, PaneId, Result,
-    methods::{PaneClose, PaneMarkSeen, PaneRename, PaneResize, ProjectRemove, TaskCancel},
+    methods::{
+        PaneClose, PaneMarkSeen, PaneMonitor, PaneRename, PaneResize, ProjectRemove, TaskCancel,
+    },
     rpc::{Access, Method, MethodInfo, Role},
     state::Pane,
 };
@@ -14,9 +16,10 @@ pub use targets::{Scope, ambiguous};
 
 /// An operator's methods that can neither run a command nor read a file. Any other needs an admin
 /// on the node that shares the coordinator's account.
-const RUNS_NOTHING: [&MethodInfo; 6] = [
+const RUNS_NOTHING: [&MethodInfo; 7] = [
     PaneClose::INFO,
     PaneMarkSeen::INFO,
+    PaneMonitor::INFO,
     PaneRename::INFO,
     PaneResize::INFO,
     ProjectRemove::INFO,

@@ -216,6 +216,18 @@ impl Machines {
         self.entries.lock().get(id).map(|entry| entry.link.subscribe()).ok_or_else(removed)
     }
 
+    /// Waits for the machine to have a link other than `old`.
+    pub(super) async fn link_after(
+        &self,
+        id: &MachineId,
+        old: Option<&Arc<NodeLink>>,
+    ) -> Result<Arc<NodeLink>> {
+        let is_new = |link: &Arc<NodeLink>| old.is_none_or(|old| !Arc::ptr_eq(link, old));
+        let mut slot = self.slot(id)?;
+        let found = slot.wait_for(|link| link.as_ref().is_some_and(is_new)).await;
+        found.ok().and_then(|link| link.clone()).ok_or_else(removed)
+    }
+
     /// Makes `link` its machine's, in place of any other. False if the machine was removed.
     pub(super) fn attach(&self, link: &Arc<NodeLink>) -> bool {
         let entries = self.entries.lock();
@@ -261,6 +273,6 @@ fn offline(machine: &Machine) -> Failure {
     })
 }
 
-pub(super) fn removed() -> Failure {
+fn removed() -> Failure {
     Failure::new(Code::NotFound, "the machine has been removed").hint("see `muster machine list`")
 }

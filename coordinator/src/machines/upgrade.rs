@@ -13,7 +13,6 @@ use super::{
     binary::Binary,
     link::tidy,
     progress::{self, Reporter},
-    registry::removed,
 };
 use crate::{Coordinator, call::Call};
 
@@ -47,16 +46,12 @@ async fn move_over(
 ) -> Result<MachineRow> {
     send_binary(&old, &reporter).await?;
     reporter.step("waiting for the node to come back");
-    let mut slot = coordinator.machines.slot(&id)?;
-    let back = async {
-        let is_new = |link: &Arc<NodeLink>| !Arc::ptr_eq(link, &old);
-        slot.wait_for(|link| link.as_ref().is_some_and(is_new)).await.ok()?.clone()
-    };
+    let back = coordinator.machines.link_after(&id, Some(&old));
     let link = tokio::time::timeout(RETURN_TIME, back).await.map_err(|_| {
         Failure::new(Code::TimedOut, "the node took the binary but has not come back")
             .hint("see `muster status` and the node's log on that machine")
     })?;
-    link.ok_or_else(removed)?.catch_up(0).await;
+    link?.catch_up(0).await;
     coordinator.machines.row(&id)
 }
 

@@ -8,9 +8,10 @@ use muster_shared::{
     link::ssh::SshTarget,
     methods::{MachineAdd, MachineRow},
     rpc::Pending,
-    state::{Machine, Transport},
+    state::{FleetState, Machine},
     text,
 };
+use tokio::time::timeout;
 
 use super::{
     bridge,
@@ -19,6 +20,7 @@ use super::{
 use crate::{
     Coordinator,
     call::Call,
+    fleet::is_online,
     machines::{
         self, Machines,
         binary::Binary,
@@ -101,10 +103,7 @@ impl Install {
         let node = self.host.enrol(&membership).await?;
         let (id, earlier) = self.enrol(&node, bridge_only).await?;
         machines.logins.stop_bridge(&id);
-        let outcome = match node.start().await {
-            Ok(()) => self.connect(&id, bridge_only).await,
-            failed => failed,
-        };
+        let outcome = self.connect(&id, node, bridge_only).await;
         match (&outcome, earlier) {
             (Ok(()), _) => {}
             (Err(_), None) => machines::forget(coordinator, &id).await?,
@@ -159,34 +158,30 @@ impl Install {
         machines.put(&id, record).await.map(|()| (id, earlier))
     }
 
-    async fn connect(&self, id: &MachineId, bridge_only: bool) -> Result<()> {
-        let coordinator = &self.coordinator;
-        let mut slot = coordinator.machines.slot(id)?;
-        let online = |only: Option<Transport>| {
-            coordinator.fleet.wait_for(move |state| {
-                let machine = state.machines.get(id).filter(|machine| machine.online)?;
-                only.is_none_or(|transport| machine.transport == transport).then_some(())
-            })
-        };
-        let is_linked = if bridge_only {
-            let machine = coordinator.machines.row(id)?.machine;
-            machine.online && machine.transport == Transport::Bridge
-        } else {
+    /// Starting reloads a node that was running already, so only a new link counts.
+    async fn connect(&self, id: &MachineId, node: Enrolling<'_>, bridge_only: bool) -> Result<()> {
+        let machines = &self.coordinator.machines;
+        let old = machines.link(id).ok();
+        node.start().await?;
+        let dialled = timeout(bridge::QUIC_HEAD_START, machines.link_after(id, old.as_ref()));
+        if !bridge_only {
             self.reporter.step("waiting for it to dial in over QUIC");
-            let dialled = async { slot.wait_for(Option::is_some).await.is_ok() };
-            tokio::time::timeout(bridge::QUIC_HEAD_START, dialled).await == Ok(true)
-        };
-        if !is_linked {
-            self.reporter.step("opening the ssh bridge");
-            let opened = bridge::open(coordinator, id, &self.host).await;
-            // QUIC may have got through in the meantime.
-            opened.or_else(|failure| coordinator.machines.link(id).map(drop).or(Err(failure)))?;
         }
-        let shown = online(bridge_only.then_some(Transport::Bridge));
-        tokio::time::timeout(SNAPSHOT_TIME, shown).await.map_err(|_| {
+        if bridge_only || dialled.await.is_err() {
+            self.reporter.step("opening the ssh bridge");
+            let opened = bridge::open(&self.coordinator, id, &self.host).await;
+            // QUIC may have got through in the meantime.
+            opened.or_else(|failure| machines.link(id).map(drop).or(Err(failure)))?;
+        }
+        let mirrored = async {
+            machines.link_after(id, old.as_ref()).await?.catch_up(0).await;
+            let online = |state: &FleetState| is_online(state, id).then_some(Ok(()));
+            self.coordinator.fleet.wait_for(online).await
+        };
+        timeout(SNAPSHOT_TIME, mirrored).await.map_err(|_| {
             Failure::new(Code::TimedOut, "the node connected but never reported its state")
                 .hint("check that the host is not overloaded, then add it again")
-        })
+        })?
     }
 }
 
