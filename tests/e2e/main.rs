@@ -4,10 +4,12 @@ mod api;
 mod commands;
 mod fidelity;
 mod fleet;
+mod joining;
 mod peers;
 mod rig_agents;
 mod rig_hosts;
 mod rig_terminal;
+mod ssh;
 mod stress;
 mod survival;
 
