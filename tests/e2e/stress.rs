@@ -116,16 +116,17 @@ fn a_viewer_that_stops_reading_neither_stalls_nor_swells_anything() {
 fn a_thousand_panes_survive_a_reload() {
     needs!();
     let bench = Bench::new();
-    let create =
-        r#"{"id":1,"method":"pane.create","params":{"command":["sh","-c","seq 100; exec cat"]}}"#;
+    let create = r#""method":"pane.create","params":{"command":["sh","-c","seq 100; exec cat"]}}"#;
     let muster = crate::MUSTER;
-    bench.home.host().write("calls", format!("{create}\n").repeat(1000));
+    bench
+        .home
+        .host()
+        .write("calls", (0..250).map(|id| format!("{{\"id\":{id},{create}\n")).collect::<String>());
     let home = bench.home.dir().display();
     assert_eq!(
-        bench
-            .home
-            .host()
-            .sh(&format!("MUSTER_HOME='{home}' '{muster}' api <calls | grep -c result")),
+        bench.home.host().sh(&format!(
+            "for _ in 1 2 3 4; do MUSTER_HOME='{home}' '{muster}' api <calls; done | grep -c result"
+        )),
         "1000"
     );
     bench.home.ok(&["reload"]);
