@@ -3,6 +3,7 @@
 
 mod agents;
 mod call;
+mod checks;
 mod daemon;
 pub mod keeper;
 mod linux;
@@ -10,15 +11,18 @@ mod pane_socket;
 mod panes;
 mod paths;
 mod readiness;
+mod repos;
 pub mod screen;
 mod settings;
 pub mod ssh_end;
+mod tasks;
 mod uplink;
 
 use std::sync::Arc;
 
 use agents::Agents;
 pub(crate) use call::Call;
+use checks::Checks;
 pub use daemon::{Options, run};
 use muster_shared::{
     Home, Result,
@@ -29,6 +33,8 @@ use muster_shared::{
     store::Store,
 };
 use panes::Panes;
+use repos::Repos;
+use tasks::Tasks;
 use tokio::sync::watch;
 use uplink::Uplink;
 
@@ -50,6 +56,9 @@ pub(crate) struct Node {
     pub uplink: Uplink,
     pub panes: Panes,
     pub agents: Agents,
+    pub repos: Repos,
+    pub checks: Checks,
+    pub tasks: Tasks,
 }
 
 impl Node {
@@ -64,7 +73,10 @@ impl Node {
         let base = Base { home, config, store, state: Publisher::default(), wanted };
         let panes = Panes::start(base.clone(), restart).await?;
         let agents = Agents::resume(base.clone(), panes.clone());
-        Ok(Arc::new(Self { base, journal, uplink, panes, agents }))
+        let repos = Repos::start(&base, &panes).await;
+        let checks = Checks::start(&base, &panes, &repos).await?;
+        let tasks = Tasks::start(&base).await?;
+        Ok(Arc::new(Self { base, journal, uplink, panes, agents, repos, checks, tasks }))
     }
 
     fn router() -> Router<Call> {
@@ -72,6 +84,9 @@ impl Node {
         uplink::routes(&mut router);
         panes::routes(&mut router);
         agents::routes(&mut router);
+        repos::routes(&mut router);
+        checks::routes(&mut router);
+        tasks::routes(&mut router);
         router
     }
 }
