@@ -44,7 +44,7 @@ impl Pacer {
 
     /// The earliest that a frame may leave, or `None` until the viewer acknowledges some.
     pub fn next_send(&self, now: Instant) -> Option<Instant> {
-        if self.in_flight.len() >= Acknowledged::WINDOW.into() {
+        if self.in_flight.len() >= usize::from(Acknowledged::WINDOW) {
             return None;
         }
         let gap = (self.round_trip.unwrap_or_default() / 2).clamp(SHORTEST_GAP, LONGEST_GAP);
