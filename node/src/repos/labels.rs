@@ -60,6 +60,8 @@ fn label(pane: &Pane, folder: &Path, surveys: &Surveys) -> Option<BranchRef> {
         Some((_, project, Some(name))) if pane.kind != PaneKind::Check => {
             Some(BranchRef { project: project.clone(), name: name.clone() })
         }
+        // A task's agent starts before its worktree has been scanned.
+        None if pane.task.is_some() => pane.branch.clone(),
         // A check stays with the branch it judged, and so does a pane in the middle of a rebase or
         // in a deleted worktree, for as long as that branch lasts.
         _ => pane.branch.clone().filter(|branch| {
