@@ -50,6 +50,7 @@ pub struct Options {
 /// awaits is seen by the others as one step.
 pub async fn run(home: Home, options: Options) -> Result<()> {
     daemon::prepare_process();
+    linux::reap_inherited_children();
     let claim = Daemon::Coordinator.claim(&home)?;
     let mut orders = Orders::listen()?;
     let coordinator = claim.report(Coordinator::start(home, options).await)?;

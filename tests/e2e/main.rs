@@ -6,6 +6,7 @@ mod fidelity;
 mod fleet;
 mod joining;
 mod peers;
+mod placement;
 mod rig_agents;
 mod rig_hosts;
 mod rig_terminal;

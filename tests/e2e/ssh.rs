@@ -108,6 +108,12 @@ fn with_udp_blocked_the_bridge_is_used_and_redialled_after_a_restart() {
     assert_eq!(wait_for_machine(&pair.hub, "far", true)["transport"], "bridge");
     pair.assert_echoes(&pane, "restarted");
 
+    pair.hub.ok(&["reload"]);
+    wait_for_machine(&pair.hub, "far", true);
+    let children = format!("/proc/{0}/task/{0}/children", pair.hub.pid("coordinator"));
+    let count = || fs::read_to_string(&children).unwrap().split_whitespace().count();
+    wait_until("the old ssh to be collected", || count() == 1);
+
     let upgraded = pair.hub.json(&["machine", "upgrade", "far"]);
     assert_eq!((&upgraded["online"], &upgraded["needs_upgrade"]), (&json!(true), &json!(false)));
     pair.assert_echoes(&pane, "upgraded");
