@@ -1,6 +1,7 @@
 //! `muster api` and `muster events`.
 
 use std::{
+    fs,
     io::{BufRead, BufReader, Write},
     process::{Child, Stdio},
     sync::mpsc,
@@ -9,7 +10,7 @@ use std::{
 use muster_rig::{Home, PATIENCE, Run, kill, needs};
 use serde_json::{Value, json};
 
-use crate::{commands::started, home};
+use crate::{MUSTER, commands::started, home};
 
 /// A command that speaks JSON lines. Its host ends it.
 struct Conversation {
@@ -154,12 +155,24 @@ fn events_are_changes_and_survive_a_restart() {
 }
 
 #[test]
+fn events_end_quietly_with_their_reader() {
+    needs!();
+    let home = started("desk");
+    let script = r#"set -o pipefail; "$0" events --snapshot | head -1"#;
+    let mut pipeline = home.host().command("bash");
+    let output = pipeline.args(["-c", script, MUSTER]).env("MUSTER_HOME", home.dir()).run();
+    assert_eq!((output.code(), &*output.stderr), (Some(0), ""));
+    assert_eq!(output.json()["event"], "machine.updated");
+}
+
+#[test]
 fn the_protocol_page_ends_with_the_method_table() {
     needs!();
     let table = home("desk").ok(&["api", "--methods"]);
     assert!(table.contains("| `pane.rename` |") && table.contains("{pane: string, name: string}"));
+    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/protocol.md"));
     assert!(
-        include_str!("../../docs/protocol.md").trim_end().ends_with(&table),
+        page.unwrap().trim_end().ends_with(&table),
         "replace the last two tables of docs/protocol.md with the output of `muster api --methods`"
     );
 }

@@ -293,6 +293,7 @@ fn failures_have_their_codes_and_streams() {
     for misuse in [
         &[][..],
         &["pane", "frobnicate"],
+        &["down", "--kill", "-m", "box"],
         &["pane", "new", "--size", "0x0"],
         &["pane", "keys", "x", "hyper+q"],
         &["agent", "wait", "x", "--state", "sleepy"],

@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 use muster_shared::{
-    Code, Context, Failure, Result, config,
+    Context, Result, config,
     methods::{ConfigGet, ConfigSet},
     rpc::Target,
 };
@@ -29,10 +29,6 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, cli: &Invocation) -> Outcome {
-        if cli.global.machine.is_some() {
-            return Err(Failure::new(Code::Usage, "`config` cannot reach one machine's settings")
-                .hint("leave out -m for the whole fleet, or edit config.toml on that machine"));
-        }
         match self {
             Self::Get { key } => {
                 let value: Value = if is_local(cli, &key)? {

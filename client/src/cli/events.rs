@@ -1,7 +1,5 @@
 //! `events`: the fleet's changes as JSON lines.
 
-use std::process::ExitCode;
-
 use clap::Args;
 use muster_shared::{
     Code, Failure, Result,
@@ -27,29 +25,14 @@ pub struct Events {
 
 impl Events {
     pub async fn run(self, cli: &Invocation) -> Outcome {
-        if cli.global.machine.is_some() {
-            return Err(
-                Failure::new(Code::Usage, "`events` covers the whole fleet").hint("leave out -m")
-            );
-        }
-        let mut feed = Feed {
+        let feed = Feed {
             wants_snapshot: self.snapshot,
             replica: Replica::default(),
             lines: JsonLines::new(),
             backoff: Backoff::default(),
             is_live: false,
         };
-        while let Err(failure) = feed.follow(&cli.session).await {
-            let has_worked = feed.replica.revision().is_some();
-            if !(has_worked && (is_passing(&failure) || failure.code == Code::Malformed)) {
-                return Err(failure);
-            }
-            if std::mem::take(&mut feed.is_live) {
-                output::remark(format_args!("Reconnecting: {}", failure.message));
-            }
-            feed.backoff.pause().await;
-        }
-        Ok(ExitCode::SUCCESS)
+        output::while_read(feed.run(&cli.session)).await
     }
 }
 
@@ -63,6 +46,20 @@ struct Feed {
 }
 
 impl Feed {
+    async fn run(mut self, session: &Session) -> Result<()> {
+        while let Err(failure) = self.follow(session).await {
+            let has_worked = self.replica.revision().is_some();
+            if !(has_worked && (is_passing(&failure) || failure.code == Code::Malformed)) {
+                return Err(failure);
+            }
+            if std::mem::take(&mut self.is_live) {
+                output::remark(format_args!("Reconnecting: {}", failure.message));
+            }
+            self.backoff.pause().await;
+        }
+        Ok(())
+    }
+
     /// Prints events until the link breaks or, which is no failure, the reader leaves.
     async fn follow(&mut self, session: &Session) -> Result<()> {
         let connection = session.connect().await?;

@@ -41,7 +41,7 @@ pub struct Global {
     #[arg(short, long, global = true, value_name = "NAME", help_heading = "Global options")]
     pub machine: Option<String>,
     /// Answer yes where a command would ask
-    #[arg(short, long, global = true, help_heading = "Global options")]
+    #[arg(long, global = true, help_heading = "Global options")]
     pub yes: bool,
 }
 
@@ -113,10 +113,30 @@ pub async fn run(global: Global, command: Option<Command>) -> ExitCode {
 }
 
 impl Command {
+    /// Ignoring `-m` would act on the wrong computer: `down --kill -m box` must not end our panes.
+    fn takes_a_machine(&self) -> bool {
+        matches!(
+            self,
+            Self::Queue
+                | Self::Task(_)
+                | Self::Agent(_)
+                | Self::Pane(_)
+                | Self::Project(_)
+                | Self::Branch(_)
+                | Self::Check(_)
+                | Self::Machine(machine::Command::List)
+                | Self::Api(_)
+        )
+    }
+
     async fn run(self, cli: &Invocation) -> Outcome {
         if cli.global.pane.is_some() {
             return Err(Failure::new(Code::Usage, "--pane opens the TUI, so it takes no command")
                 .hint("name the pane after the verb, as in `muster pane read PANE`"));
+        }
+        if cli.global.machine.is_some() && !self.takes_a_machine() {
+            return Err(Failure::new(Code::Usage, "this command cannot be aimed with -m")
+                .hint("leave -m out, or run the command on that machine"));
         }
         match self {
             Self::Up(up) => up.run(cli).await,

@@ -10,7 +10,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use muster_shared::{Code, Context, Failure, Result, text};
 use serde_json::{Value, json};
-use tokio::io::{AsyncWriteExt, Stdout};
+use tokio::io::{AsyncWriteExt, Interest, Stdout, unix::AsyncFd};
 
 use super::{
     Global, Invocation, Outcome,
@@ -94,6 +94,19 @@ pub fn can_ask() -> bool {
 
 pub fn wants_colour() -> bool {
     AutoStream::choice(&io::stdout()) != ColorChoice::Never
+}
+
+/// Runs `work` until it ends or the pipe on stdout closes, so that `events | head -1` returns
+/// without waiting for one more event.
+pub async fn while_read(work: impl Future<Output = Result<()>>) -> Outcome {
+    // A file cannot be watched, and has no reader to lose.
+    let watched = AsyncFd::with_interest(io::stdout(), Interest::ERROR).ok();
+    let closed = async { watched.as_ref()?.ready(Interest::ERROR).await.ok() };
+    tokio::select! {
+        outcome = work => outcome?,
+        Some(_) = closed => {}
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// JSON lines on stdout. A slow reader holds up the writer, but not the link's own work.

@@ -4,7 +4,7 @@ mod call;
 mod line;
 mod reference;
 
-use std::{collections::HashMap, process::ExitCode, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use call::{Call, Links, Replies};
 use clap::Args;
@@ -42,7 +42,7 @@ impl Api {
         } else if self.methods {
             return output::print(&reference::markdown());
         }
-        let (replies, mut unwritten) = mpsc::channel(OUTPUT_BACKLOG);
+        let (replies, unwritten) = mpsc::channel(OUTPUT_BACKLOG);
         let calls = Calls {
             links: Arc::new(Links::new(cli.session.clone())),
             machine: cli.global.machine.clone(),
@@ -52,12 +52,16 @@ impl Api {
         };
         // It ends by itself at the end of input, or with the process when the reader has gone.
         tokio::spawn(calls.serve(line::read_stdin()));
-        let (mut lines, mut batch) = (JsonLines::new(), Vec::new());
-        while unwritten.recv_many(&mut batch, OUTPUT_BACKLOG).await > 0
-            && lines.write(batch.drain(..)).await?
-        {}
-        Ok(ExitCode::SUCCESS)
+        output::while_read(write_replies(unwritten)).await
     }
+}
+
+async fn write_replies(mut unwritten: mpsc::Receiver<Value>) -> Result<()> {
+    let (mut lines, mut batch) = (JsonLines::new(), Vec::new());
+    while unwritten.recv_many(&mut batch, OUTPUT_BACKLOG).await > 0
+        && lines.write(batch.drain(..)).await?
+    {}
+    Ok(())
 }
 
 struct Calls {
