@@ -338,6 +338,28 @@ fn a_hook_without_a_node_is_silent() {
 }
 
 #[test]
+fn a_turns_end_sets_the_exit_code_and_a_terminal_sees_the_question_first() {
+    needs!();
+    let home = started("desk");
+    let obedient = r#"muster agent report idle
+        while read -r state; do muster agent report working; muster agent report "$state" Why?; done"#;
+    let command = json!([home.host().add_script("mine", obedient)]);
+    home.ok(&["config", "set", "agents.mine.command", &command.to_string()]);
+    for (state, code) in [("done", 0), ("failed", 1), ("waiting", 3)] {
+        home.ok(&["agent", "start", "mine", "--name", state]);
+        home.ok(&["agent", "wait", state, "--state", "idle"]);
+        let ended = home.run(&["agent", "prompt", state, state, "--wait"]);
+        assert_eq!(ended.code(), Some(code), "{ended:?}");
+    }
+    let mut terminal = home.terminal(&["agent", "answer", "waiting", "allow"]);
+    terminal.wait_for("Why?");
+    terminal.wait_for("[y/N]");
+    terminal.send("n\r");
+    assert_eq!(terminal.wait_for_exit().code(), Some(1));
+    assert_eq!(home.json(&["queue"])[0]["reason"], "waiting");
+}
+
+#[test]
 fn work_commands_print_their_fixed_fields() {
     needs!();
     let home = started("desk");

@@ -99,9 +99,10 @@ pub fn wants_colour() -> bool {
 /// Runs `work` until it ends or the pipe on stdout closes, so that `events | head -1` returns
 /// without waiting for one more event.
 pub async fn while_read(work: impl Future<Output = Result<()>>) -> Outcome {
+    // SAFETY: nothing in this process closes or replaces stdout.
+    let watched = unsafe { AsyncFd::register_with_interest(io::stdout(), Interest::ERROR) };
     // A file cannot be watched, and has no reader to lose.
-    let watched = AsyncFd::with_interest(io::stdout(), Interest::ERROR).ok();
-    let closed = async { watched.as_ref()?.ready(Interest::ERROR).await.ok() };
+    let closed = async { watched.as_ref().ok()?.ready(Interest::ERROR).await.ok() };
     tokio::select! {
         outcome = work => outcome?,
         Some(_) = closed => {}
