@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary, one module a topic. See `docs/testing.md`.
 
 mod api;
+mod checks;
 mod commands;
 mod fidelity;
 mod fleet;
@@ -13,6 +14,7 @@ mod rig_terminal;
 mod ssh;
 mod stress;
 mod survival;
+mod tasks;
 
 use muster_rig::{Home, Host};
 

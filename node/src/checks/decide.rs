@@ -66,12 +66,12 @@ pub(super) fn decide(
             RunPane::Running => Step::Wait(Some(run.deadline())),
         };
     }
-    let (Some(command), Some(contents)) = (&levels.command, &levels.contents) else {
-        return if record.queued.is_some() { Step::Abandon } else { Step::Wait(None) };
-    };
     if record.queued.is_some() {
-        return Step::Launch;
+        return if levels.command.is_some() { Step::Launch } else { Step::Abandon };
     }
+    let (Some(command), Some(contents)) = (&levels.command, &levels.contents) else {
+        return Step::Wait(None);
+    };
     if levels.busy {
         return Step::Wait(None);
     }
@@ -147,9 +147,9 @@ mod tests {
     }
 
     #[test]
-    fn a_queued_run_needs_its_command_and_worktree() {
+    fn a_queued_run_needs_its_command_but_outlasts_a_slow_first_scan() {
         let record = Record { queued: Some(Timestamp(0)), ..Record::default() };
-        assert_eq!(at(0, &record, &levels("")), Step::Launch);
+        assert_eq!(at(0, &record, &Levels { contents: None, ..levels("") }), Step::Launch);
         assert_eq!(at(0, &record, &Levels { command: None, ..levels("") }), Step::Abandon);
     }
 }

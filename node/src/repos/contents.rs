@@ -46,7 +46,7 @@ impl fmt::Display for Digest {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Contents {
     /// Every file that is not ignored. Staging and committing leave it as it is.
     pub all: Digest,
