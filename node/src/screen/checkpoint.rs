@@ -13,6 +13,7 @@ use super::layout;
 use super::modes::{CURSOR_SHAPES, KeyboardStack};
 use super::parser::Parser;
 use super::pen::Pen;
+use super::repaint::Repaints;
 use super::terminal::Terminal;
 
 const MAGIC: &[u8] = b"muster-screen\n";
@@ -47,6 +48,8 @@ struct Saved {
     pushed_titles: Vec<String>,
     statuses: Vec<String>,
     history: SavedHistory,
+    /// The rows of the last synchronized update, its top row number, and the rows that returned.
+    repaints: (Vec<Vec<u8>>, u64, usize),
     unfinished: ByteBuf,
 }
 
@@ -89,7 +92,7 @@ struct SavedBlock {
 }
 
 pub fn save(terminal: &Terminal, parser: &Parser) -> Vec<u8> {
-    let Terminal { modes, outbox, .. } = terminal;
+    let Terminal { modes, outbox, repaints, .. } = terminal;
     let saved = Saved {
         grid: SavedGrid::of(&terminal.grid),
         main: terminal.main.as_ref().map(SavedGrid::of),
@@ -106,6 +109,7 @@ pub fn save(terminal: &Terminal, parser: &Parser) -> Vec<u8> {
         pushed_titles: outbox.pushed_titles.clone(),
         statuses: outbox.statuses.clone(),
         history: SavedHistory::of(terminal.history.contents()),
+        repaints: (repaints.rows.clone(), repaints.top, repaints.returned),
         unfinished: parser.unfinished().into(),
     };
     postcard::to_extend(&saved, [MAGIC, &[VERSION]].concat()).expect("plain records always encode")
@@ -139,6 +143,8 @@ impl Saved {
         if let Some(main) = self.main {
             terminal.main = Some(main.restore()?);
         }
+        let (rows, top, returned) = self.repaints;
+        terminal.repaints = Repaints { rows, top, returned, stamps: Vec::new() };
         terminal.last_char = self.last_char.filter(|c| char_width(*c).is_some());
 
         let Terminal { modes, outbox, .. } = &mut terminal;

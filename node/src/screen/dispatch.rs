@@ -165,8 +165,10 @@ fn set_mode(terminal: &mut Terminal, private: u8, number: u16, on: bool) {
         _ => {
             let Some(mode) = Mode::from_number(number) else { return };
             terminal.modes.set(mode, on);
-            if mode == Mode::Origin {
-                terminal.move_to(0, 0);
+            match mode {
+                Mode::Origin => terminal.move_to(0, 0),
+                Mode::Synchronized if !on => terminal.end_update(),
+                _ => {}
             }
         }
     }

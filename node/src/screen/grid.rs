@@ -157,6 +157,8 @@ impl Grid {
         history.push_displaced(self.lines.drain(..excess));
         self.lines.resize_with(rows, Line::default);
         self.lines.shrink_to_fit();
+        // History can hold a wide character at a width of one column; the screen cannot.
+        self.lines.iter_mut().for_each(|line| line.truncate(self.cols));
         cursor.row -= excess;
         cursor.clamp(self);
     }

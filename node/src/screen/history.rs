@@ -100,7 +100,7 @@ impl History {
         let open = &mut self.held.open;
         line.write_styled(&mut open.text);
         (open.rows, open.last_width) = (open.rows + 1, line.width());
-        if !line.is_wrapped() {
+        if !line.is_wrapped() || line.width() == 0 {
             self.close_line();
         }
         self.advance(1);

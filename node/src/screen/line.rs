@@ -29,7 +29,7 @@ pub struct Line {
     pens: Vec<Pen>,
     marks: Vec<String>,
     wrapped: bool,
-    /// Names this content for viewers. Any change sets it to 0, and a frame gives it a new one.
+    /// Names this content. Any change sets it to 0, until the terminal next stamps its lines.
     pub stamp: u64,
 }
 
@@ -259,9 +259,18 @@ impl Line {
 
     /// Appends the cells as styled text that starts and ends with the plain pen.
     pub fn write_styled(&self, out: &mut Vec<u8>) {
+        self.write_first(self.cells.len(), out);
+    }
+
+    /// The same, without the plain blanks at the end.
+    pub fn write_trimmed(&self, out: &mut Vec<u8>) {
+        self.write_first(self.trimmed_width(), out);
+    }
+
+    fn write_first(&self, width: usize, out: &mut Vec<u8>) {
         let plain = Pen::PLAIN;
         let mut previous = &plain;
-        for (pen, cells) in self.runs(self.cells.len()) {
+        for (pen, cells) in self.runs(width) {
             pen.write_change(previous, out);
             self.write_text(cells, out);
             previous = pen;
@@ -278,7 +287,7 @@ impl Line {
 
     pub fn to_row(&self, cols: usize) -> Row {
         let width = if self.wrapped { self.cells.len() } else { self.trimmed_width() };
-        // Only a wide character on a screen one column wide can overhang.
+        // Only a wide character, wrapped at a width of one column, can overhang.
         let width = if width > cols { 0 } else { width };
         let (mut row, mut text) = (Row::default(), Vec::with_capacity(width));
         row.wrapped = self.wrapped;

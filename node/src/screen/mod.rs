@@ -18,8 +18,11 @@ mod outbox;
 mod parser;
 mod pen;
 mod queries;
+mod repaint;
 mod search;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -49,7 +52,6 @@ pub struct Screen {
     sync_deadline: Option<Instant>,
     secret_input: bool,
     version: u64,
-    last_stamp: u64,
 }
 
 impl Screen {
@@ -65,7 +67,6 @@ impl Screen {
             sync_deadline: None,
             secret_input: false,
             version: 0,
-            last_stamp: 0,
         }
     }
 
@@ -169,10 +170,7 @@ impl Screen {
             return None;
         }
         self.catch_up();
-        for line in self.terminal.grid.lines.iter_mut().filter(|line| line.stamp == 0) {
-            self.last_stamp += 1;
-            line.stamp = self.last_stamp;
-        }
+        self.terminal.stamp_lines();
         baseline.advance(&self.terminal, self.modes())
     }
 

@@ -9,6 +9,7 @@ use super::history::History;
 use super::line::Line;
 use super::modes::{Mode, ModeSet};
 use super::outbox::Outbox;
+use super::repaint::Repaints;
 
 const TAB_WIDTH: usize = 8;
 
@@ -25,7 +26,9 @@ pub struct Terminal {
     /// What REP repeats.
     pub last_char: Option<char>,
     pub history: History,
+    pub repaints: Repaints,
     pub outbox: Outbox,
+    last_stamp: u64,
 }
 
 impl Terminal {
@@ -39,7 +42,24 @@ impl Terminal {
             modes: ModeSet::default(),
             last_char: None,
             history: History::new(size.cols.into(), history_lines),
+            repaints: Repaints::default(),
             outbox: Outbox::default(),
+            last_stamp: 0,
+        }
+    }
+
+    /// Gives each changed line a stamp that no line has had.
+    pub fn stamp_lines(&mut self) {
+        for line in self.grid.lines.iter_mut().filter(|line| line.stamp == 0) {
+            self.last_stamp += 1;
+            line.stamp = self.last_stamp;
+        }
+    }
+
+    pub fn end_update(&mut self) {
+        if self.main.is_some() {
+            self.stamp_lines();
+            self.repaints.update_ended(&self.grid.lines, &mut self.history);
         }
     }
 
@@ -49,6 +69,7 @@ impl Terminal {
         } else {
             self.grid.reflow(size, &mut self.cursor, &mut self.history);
         }
+        self.repaints = Repaints::default();
         self.region = 0..self.grid.rows();
         self.tabs.extend(default_tabs(self.tabs.len()..self.grid.cols));
         self.tabs.truncate(self.grid.cols);
@@ -303,6 +324,7 @@ impl Terminal {
         let size = self.grid.size();
         if let Some(main) = self.main.take() {
             self.grid = main;
+            self.repaints = Repaints::default();
             self.history.detach();
         }
         if restore_cursor {

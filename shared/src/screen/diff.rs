@@ -49,9 +49,12 @@ fn find_scroll(old: &[Row], fresh: &[(usize, Row)]) -> Option<Scroll> {
     let (winner, _) = votes.iter().enumerate().max_by_key(|vote| vote.1).filter(|v| *v.1 > 0)?;
     let up = winner as isize - old.len() as isize;
 
-    let source = |index: usize| index.checked_add_signed(up).and_then(|from| old.get(from));
-    let mut moved =
-        fresh.iter().filter(|(index, row)| !row.is_empty() && source(*index) == Some(row));
+    // The bytes of a row that the move supplies. A row may have grown since, as words stream in.
+    let supplied = |index: usize, row: &Row| {
+        let source = index.checked_add_signed(up).and_then(|from| old.get(from)).map(Row::text);
+        source.filter(|text| row.text().starts_with(text)).map_or(0, str::len)
+    };
+    let mut moved = fresh.iter().filter(|(index, row)| supplied(*index, row) > 0);
     let first = moved.next()?.0;
     let last = moved.next_back().map_or(first, |row| row.0);
     let region = first.saturating_add_signed(up.min(0))..last + 1 + up.max(0) as usize;
@@ -59,8 +62,9 @@ fn find_scroll(old: &[Row], fresh: &[(usize, Row)]) -> Option<Scroll> {
     let saved = region.clone().map(|index| {
         let found = fresh.binary_search_by_key(&index, |row| row.0);
         let wanted = found.map_or(&old[index], |at| &fresh[at].1);
-        let arrives = (first..=last).contains(&index) && source(index) == Some(wanted);
-        (isize::from(arrives) - isize::from(found.is_err())) * wanted.text().len() as isize
+        let with = if (first..=last).contains(&index) { supplied(index, wanted) } else { 0 };
+        let without = if found.is_err() { wanted.text().len() } else { 0 };
+        with as isize - without as isize
     });
     let scroll = Scroll { top: region.start as u16, bottom: region.end as u16, up: up as i16 };
     (saved.sum::<isize>() > 0).then_some(scroll)

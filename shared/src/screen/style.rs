@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::ops::BitOr;
 
 use postcard_schema::Schema;
@@ -107,21 +106,36 @@ impl Style {
             Underline::Dashed => b";4:5",
         });
         for (base, color) in [(30, self.fg), (40, self.bg)] {
-            // Writing to a Vec cannot fail.
-            let _ = match color {
-                Color::Default => Ok(()),
-                Color::Indexed(index @ 0..8) => write!(out, ";{}", base + index),
-                Color::Indexed(index @ 8..16) => write!(out, ";{}", base + 52 + index),
-                Color::Indexed(index) => write!(out, ";{};5;{index}", base + 8),
-                Color::Rgb(r, g, b) => write!(out, ";{};2;{r};{g};{b}", base + 8),
-            };
+            match color {
+                Color::Default => {}
+                Color::Indexed(index @ 0..8) => write_numbers(b';', &[base + index], out),
+                Color::Indexed(index @ 8..16) => write_numbers(b';', &[base + 52 + index], out),
+                Color::Indexed(index) => write_numbers(b';', &[base + 8, 5, index], out),
+                Color::Rgb(r, g, b) => write_numbers(b';', &[base + 8, 2, r, g, b], out),
+            }
         }
         // Colons, so that a terminal without underline colours skips the whole parameter.
-        let _ = match self.underline_color {
-            Color::Default => Ok(()),
-            Color::Indexed(index) => write!(out, ";58:5:{index}"),
-            Color::Rgb(r, g, b) => write!(out, ";58:2::{r}:{g}:{b}"),
+        let (prefix, numbers): (&[u8], &[u8]) = match self.underline_color {
+            Color::Default => (b"", &[]),
+            Color::Indexed(index) => (b";58:5", &[index]),
+            Color::Rgb(r, g, b) => (b";58:2:", &[r, g, b]),
         };
+        out.extend_from_slice(prefix);
+        write_numbers(b':', numbers, out);
         out.push(b'm');
+    }
+}
+
+/// Runs for every span drawn or stored, where `write!` would be most of the cost.
+fn write_numbers(separator: u8, numbers: &[u8], out: &mut Vec<u8>) {
+    for &number in numbers {
+        out.push(separator);
+        if number >= 100 {
+            out.push(b'0' + number / 100);
+        }
+        if number >= 10 {
+            out.push(b'0' + number / 10 % 10);
+        }
+        out.push(b'0' + number % 10);
     }
 }
