@@ -104,6 +104,16 @@ fn tasks_spread_out_and_keep_to_labels_and_roles() {
 }
 
 #[test]
+fn an_operators_check_runs_beside_the_coordinator_only_once_an_admin_repeats_it() {
+    needs!();
+    let Fleet { hub, far_repo, .. } = &Fleet::new();
+    hub.ok(&["project", "remove", "api", "-m", "hub", "--yes"]);
+    join_person(hub, "ana", "operator").ok(&["project", "set", "api", "--check", "make test"]);
+    assert_refused(hub, &["project", "add", far_repo.path_str()], "forbidden", "make test");
+    hub.ok(&["project", "add", far_repo.path_str(), "--check", "make test"]);
+}
+
+#[test]
 fn a_task_waits_for_its_machine_through_a_restart() {
     needs!();
     let fleet = Fleet::new();

@@ -7,6 +7,7 @@ use muster_shared::{
     methods::{
         ProjectAdd, ProjectList, ProjectRemove, ProjectResolve, ProjectRow, ProjectSet, Repository,
     },
+    rpc::Role,
     state::{Checkout, FleetState},
     text::one_line,
 };
@@ -124,7 +125,7 @@ pub async fn set(call: Call, request: ProjectSet) -> Result<()> {
 /// Settings apply wherever the project is checked out, so the caller must be allowed on them all.
 fn change(call: &Call, id: &ProjectId, record: &mut Record, changes: ProjectSet) -> Result<()> {
     let before = record.project.clone();
-    let project = &mut record.project;
+    let (project, names_check) = (&mut record.project, changes.check.is_some());
     let unless_blank = |text: String| Some(text).filter(|text| !text.trim().is_empty());
     project.name = changes.name.unwrap_or_else(|| before.name.clone());
     project.check = changes.check.map_or(before.check.clone(), unless_blank);
@@ -141,10 +142,25 @@ fn change(call: &Call, id: &ProjectId, record: &mut Record, changes: ProjectSet)
         let message = format!("\"{}\" cannot be a branch", one_line(base, 80));
         return Err(Failure::new(Code::Invalid, message).hint("see `muster branch list`"));
     }
-    if *project == before {
-        return Ok(());
+    if *project != before {
+        record.paths.keys().try_for_each(|machine| call.authorise_on(machine, None))?;
     }
-    record.paths.keys().try_for_each(|machine| call.authorise_on(machine, None))
+    record.is_check_unvetted = match call.principal.role {
+        Role::Admin => record.is_check_unvetted && !names_check,
+        _ => record.is_check_unvetted || project.check != before.check,
+    };
+    let is_on_own_node =
+        call.coordinator.machines.own().is_some_and(|own| record.paths.contains_key(&own));
+    match &project.check {
+        Some(check) if record.is_check_unvetted && is_on_own_node => {
+            let message =
+                format!("an operator chose {}'s check: {}", project.name, one_line(check, 400));
+            Err(Failure::new(Code::Forbidden, message).hint(
+                "to run it on the coordinator's own machine, give it yourself with `--check`",
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub async fn remove(call: Call, request: ProjectRemove) -> Result<()> {

@@ -35,6 +35,8 @@ struct Record {
     project: Project,
     /// What people asked for. What a node says it has does not make it so.
     paths: BTreeMap<MachineId, String>,
+    /// Someone other than an admin chose the check, so it may not run on the coordinator's node.
+    is_check_unvetted: bool,
 }
 
 pub struct Projects {
@@ -68,7 +70,7 @@ impl Projects {
 
     pub fn wanted_on(&self, machine: &MachineId) -> Vec<WantedCheckout> {
         let records = self.records.lock();
-        let wanted = records.iter().filter_map(|(id, Record { project, paths })| {
+        let wanted = records.iter().filter_map(|(id, Record { project, paths, .. })| {
             let path = paths.get(machine)?.clone();
             Some(WantedCheckout { id: id.clone(), project: project.clone(), path })
         });
