@@ -12,7 +12,7 @@ use crate::{programs, usage};
 const WARM_UP_KEYS: usize = 5;
 
 pub fn echo(trial: &Trial) -> Figures {
-    let mut session = trial.local(&[]);
+    let mut session = trial.local_without_prediction(&[]);
     start_echo(&mut session);
     let times = type_keys(&mut session, trial.scale.keys);
     vec![(Figure::EchoP50, median(&times)), (Figure::EchoP99, percentile(&times, 0.99))]
@@ -21,7 +21,7 @@ pub fn echo(trial: &Trial) -> Figures {
 /// Also reports the floods' rate, since starving them would make echo fast too.
 pub fn echo_in_flood(trial: &Trial) -> Figures {
     let flood = format!("exec {}", programs::command(&["flood", Text::Plain.name()]));
-    let mut session = trial.local(&vec![flood; 4]);
+    let mut session = trial.local_without_prediction(&vec![flood; 4]);
     session.text_file(Text::Plain, trial.scale.history_lines);
     start_echo(&mut session);
     session.release_hidden();

@@ -101,6 +101,12 @@ impl Trial {
     fn local(&self, hidden: &[String]) -> Session {
         let site = Site::local();
         let driver = self.subject.driver(&self.program, &site);
+        Session::start(site, driver, hidden)
+    }
+
+    fn local_without_prediction(&self, hidden: &[String]) -> Session {
+        let site = Site::local();
+        let driver = self.subject.driver(&self.program, &site);
         driver.forbid_prediction();
         Session::start(site, driver, hidden)
     }
