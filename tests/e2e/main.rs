@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary, one module a topic. See `docs/testing.md`.
 
+mod agents;
 mod api;
 mod checks;
 mod commands;
