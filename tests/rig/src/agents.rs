@@ -30,6 +30,8 @@ impl Agents {
 
         let state = json!({
             "hasCompletedOnboarding": true,
+            // Otherwise it offers to leave manual mode, in a dialog, whenever it first rests.
+            "hasSeenAutoDefaultNudge": true,
             "customApiKeyResponses": { "approved": [API_KEY], "rejected": [] },
         });
         host.write(CLAUDE_STATE, state.to_string());
