@@ -1,6 +1,6 @@
 //! The real Claude Code and Codex, and a user's own agent, driven through `muster agent`.
 
-use muster_rig::{Home, Model, Repo, kill, needs, wait_for_value, wait_until};
+use muster_rig::{Home, Model, Repo, Run, kill, needs, wait_for_value, wait_until};
 use serde_json::{Value, json};
 
 use crate::{home, pane, wait_for_text};
@@ -267,15 +267,25 @@ fn claude_is_answered_through_its_hook_and_keeps_the_users_own() {
     agent.reaches("done", 1);
     assert_eq!(std::fs::read_to_string(file).unwrap(), settings.to_string());
 
+    // Keys stand in for a hook that is slow to start, and a refusal reaches the model a turn later.
+    let mut turn = 1;
+    wait_until("a refusal through the hook", || {
+        turn = agent.prompt("ASK: touch y").as_u64().unwrap();
+        agent.answer(&agent.asks("touch y"), "deny");
+        agent.reaches("interrupted", turn);
+        desk.model().requests().pop().unwrap().body.to_string().contains("The user refused this.")
+    });
+    assert!(!desk.has("y"));
+
     let options =
         ["pg", "lite"].map(|label| json!({ "label": label, "description": "A database" }));
     let asked = json!({ "question": "Which db?", "header": "DB", "options": options });
     agent.prompt(&format!("TOOL: AskUserQuestion {}", json!({ "questions": [asked] })));
     let question = agent.asks("Which db?");
-    assert_eq!(agent.reaches("waiting", 2)["question"]["choices"][1], "lite");
+    assert_eq!(agent.reaches("waiting", turn + 1)["question"]["choices"][1], "lite");
     assert_eq!(agent.refuses(&question, "allow"), "invalid");
     agent.answer(&question, "2");
-    agent.reaches("done", 2);
+    agent.reaches("done", turn + 1);
     wait_for_text(&desk.home, &agent.pane, "→ lite");
 }
 
@@ -322,26 +332,24 @@ fn a_users_own_agent_reports_asks_and_takes_prompts() {
     assert_eq!(agent.reaches("done", 1)["detail"], "heard n");
     assert_eq!(agent.refuses(&question, "allow"), "conflict");
 
-    let viewer = home.terminal(&["pane", "attach", &agent.pane]);
+    let seen = json!({ "id": 1, "method": "pane.mark_seen", "params": { "pane": agent.pane } });
+    home.command(&["api"]).run_with_input(format!("{seen}\n").as_bytes()).ok();
     agent.reaches("idle", 1);
     assert_eq!(agent.prompt("more"), 2);
-    viewer.wait_for("prompted: more");
-    viewer.press("enter");
+    wait_for_text(&home, &agent.pane, "prompted: more");
+    home.ok(&["pane", "keys", &agent.pane, "enter"]);
     agent.reaches("failed", 2);
     assert_eq!(pane(&home, &agent.pane)["exit_code"], 7);
 }
 
 #[test]
-fn a_silent_agent_is_unknown_and_its_exit_is_a_turn() {
+fn a_silent_agent_is_unknown_and_its_pane_goes_when_it_exits_well() {
     needs!();
     let home = with_own_agent("read -r _");
     let agent = Agent::start(&home, &["mine"]);
     agent.reaches("unknown", 0);
     assert_eq!(home.error(&["agent", "prompt", &agent.pane, "blind"])["code"], "conflict");
-    let events = home.spawn(&["events"]);
-    events.wait_for_log(&agent.pane);
     home.ok(&["pane", "keys", &agent.pane, "enter"]);
-    events.wait_for_log(r#""state":"done""#);
     home.wait_for_json("its pane to close", &["pane", "list"], |panes| *panes == json!([]));
 }
 

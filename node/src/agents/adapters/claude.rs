@@ -9,6 +9,7 @@ use crate::agents::reading::{
 };
 
 const MARKER: char = '❯';
+const LOGGED_OUT: &str = "Not logged in · run /login";
 /// A question may wait overnight. After this it is still answered, by keys.
 const HOOK_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 
@@ -97,7 +98,7 @@ fn prompt(screen: &Snapshot) -> Option<Reading> {
     let activity = if screen.title.starts_with(['◐', '◑']) || footer.contains("esc to interrupt")
     {
         Activity::Working
-    } else if footer.contains("Not logged in") {
+    } else if footer.contains(LOGGED_OUT) || lines[..top].last().is_some_and(|l| l.ends_with(LOGGED_OUT)) {
         Activity::LoggedOut
     } else {
         outcome(&lines[..top], draft)

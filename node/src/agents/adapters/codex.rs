@@ -6,6 +6,7 @@ use crate::agents::reading::{
 };
 
 const MARKER: char = '›';
+const WORKING_HINT: &str = "esc to interrupt";
 
 pub(super) struct Codex;
 
@@ -25,8 +26,7 @@ impl Adapter for Codex {
     }
 
     fn read(&self, screen: &Snapshot) -> Reading {
-        let last = screen.lines.iter().rfind(|line| !line.is_empty());
-        let hints = last.map(|line| line.to_lowercase()).unwrap_or_default();
+        let hints = hints(screen).replace(WORKING_HINT, "");
         let names_dialog_keys = hints.split([' ', '/']).any(|word| matches!(word, "enter" | "esc"));
         let reading =
             if names_dialog_keys { dialog(screen).map(Reading::Dialog) } else { prompt(screen) };
@@ -38,6 +38,11 @@ impl Adapter for Codex {
     }
 }
 
+/// The bottom line, which names the keys that work just now.
+fn hints(screen: &Snapshot) -> &str {
+    screen.lines.iter().rfind(|line| !line.is_empty()).map_or("", String::as_str)
+}
+
 fn prompt(screen: &Snapshot) -> Option<Reading> {
     let line = screen.lines.iter().rposition(|line| line.starts_with(MARKER))?;
     // Earlier prompts have the same marker, dimmed.
@@ -45,15 +50,18 @@ fn prompt(screen: &Snapshot) -> Option<Reading> {
     let shows_placeholder = typed.is_empty() && screen.lines[line] != screen.bright[line];
 
     let transcript = &screen.lines[..line];
-    let starts_entry = |line: &String| line.starts_with(|c: char| c != ' ' && c != '─');
+    let starts_entry = |line: &String| line.starts_with([MARKER, '■', '•', '◦', '✔', '✗']);
     let last_entry = &transcript[transcript.iter().rposition(starts_entry).unwrap_or(line)..];
-    let last_entry = joined(last_entry.iter().take_while(|line| !line.starts_with('─')));
-    let spins = screen.title.starts_with(|c| ('\u{2800}'..='\u{28ff}').contains(&c));
+    let is_prose = |line: &&String| !line.is_empty() && !line.starts_with('─') && indent(line) < 8;
+    let last_entry = joined(last_entry.iter().take_while(is_prose));
+    let works = last_entry.contains(WORKING_HINT) || hints(screen).contains(WORKING_HINT);
+    // Its title also spins while it starts up, and changes before its screen does.
+    let title_moves = screen.title.starts_with(|c| matches!(c, '\u{2800}'..='\u{28ff}' | '['));
     let activity = match last_entry.strip_prefix("■ ") {
-        _ if last_entry.contains("Working (") && spins => Activity::Working,
+        _ if works => Activity::Working,
         Some(notice) if notice.starts_with("Conversation interrupted") => Activity::Interrupted,
         Some(notice) => Activity::Error(notice.to_owned()),
-        None if spins || screen.title.is_empty() => Activity::Unclear,
+        None if title_moves || screen.title.is_empty() => Activity::Unclear,
         None => Activity::Resting,
     };
     Some(Reading::Prompt { draft: !shows_placeholder, activity })

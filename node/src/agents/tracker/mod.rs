@@ -62,6 +62,8 @@ pub(super) struct Tracker {
     /// The text of a dialog that a status has closed, for as long as the screen still shows it.
     closed_dialog: Option<String>,
     asks_for_trust: bool,
+    /// What a dialog that came up outside a turn gives way to.
+    before_question: AgentState,
     /// When the status, or what the screen says, last changed.
     changed: Timestamp,
     in_turn: bool,
@@ -90,6 +92,7 @@ impl Tracker {
             reading: None,
             closed_dialog: None,
             asks_for_trust: false,
+            before_question: AgentState::Starting,
             changed: now,
             in_turn,
             first_prompt_due: first_prompt_due && adapter.is_some(),
@@ -382,6 +385,9 @@ impl Tracker {
         };
         let words = |question: &Question| squeezed(&(question.choices.concat() + &question.text));
         if self.agent.question.as_ref().map(words) != Some(words(&question)) {
+            if self.agent.state != AgentState::Waiting {
+                self.before_question = self.agent.state;
+            }
             self.enter(AgentState::Waiting, None, now);
             (self.agent.question, self.agent.since) = (Some(question), now);
         }
@@ -389,11 +395,7 @@ impl Tracker {
 
     fn close_question(&mut self, now: Timestamp) {
         if self.agent.question.is_some() {
-            let state = match (self.in_turn, self.agent.turn) {
-                (true, _) => AgentState::Working,
-                (false, 0) => AgentState::Starting,
-                (false, _) => AgentState::Unknown,
-            };
+            let state = if self.in_turn { AgentState::Working } else { self.before_question };
             self.enter(state, None, now);
         }
     }

@@ -109,6 +109,16 @@ fn each_question_has_its_own_id_even_with_the_same_words() {
 }
 
 #[test]
+fn a_dialog_between_turns_hides_no_result_and_starts_no_turn() {
+    let mut case = Case::new("claude", false);
+    case.status("state=working");
+    case.status("state=done");
+    case.status("state=blocked");
+    assert_eq!(case.dialog("Try this feature?"), (Waiting, 1));
+    assert_eq!(case.status("state=idle"), (Done, 1));
+}
+
+#[test]
 fn a_question_that_cannot_be_read_still_shows() {
     let mut case = Case::new("claude", false);
     case.status("state=working");
