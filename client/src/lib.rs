@@ -2,5 +2,6 @@
 
 mod cli;
 pub mod session;
+pub mod tui;
 
 pub use cli::{Command, Global, fail, fail_to_parse, label, read_token, run};

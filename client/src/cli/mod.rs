@@ -171,6 +171,7 @@ async fn open_tui(cli: &Invocation, pane: Option<String>, attach: bool) -> Outco
     if !attach && !cli.session.is_remote()? {
         lifecycle::ensure_up(&cli.session).await?;
     }
-    let _ = pane; // TUI
-    Err(Failure::new(Code::Failed, "this build has no TUI")) // TUI
+    let start = crate::tui::Start { pane, machine: cli.global.machine.clone(), attach };
+    crate::tui::run(cli.session.clone(), start).await?;
+    Ok(ExitCode::SUCCESS)
 }

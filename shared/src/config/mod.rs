@@ -76,11 +76,23 @@ pub struct Ui {
     pub mouse: bool,
     /// The key that takes the keyboard back from a pane.
     pub prefix: KeyName,
+    pub predict: Predict,
+}
+
+/// When typing is drawn before the pane has echoed it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Predict {
+    /// On slow links.
+    #[default]
+    Auto,
+    Always,
+    Never,
 }
 
 impl Default for Ui {
     fn default() -> Self {
-        Self { mouse: true, prefix: KeyName("ctrl+b".to_owned()) }
+        Self { mouse: true, prefix: KeyName("ctrl+b".to_owned()), predict: Predict::Auto }
     }
 }
 
