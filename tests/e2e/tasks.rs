@@ -201,6 +201,8 @@ fn a_failed_fetch_is_only_a_warning() {
     let task = desk.task("Fix", &[]);
     assert!(text(&task, "detail").contains("git fetch failed"), "{task}");
     assert!(desk.worktree(&task).path().join("README.md").exists());
+    let tasks = desk.home.wait_for_json("review", &["task", "list"], |t| t[0]["state"] == "review");
+    assert_eq!(tasks[0]["detail"], task["detail"]);
 }
 
 #[test]

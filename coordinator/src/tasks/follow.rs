@@ -72,7 +72,9 @@ fn next_state(state: &FleetState, task: &Task) -> Option<(TaskState, Option<Stri
         (Running | Review | Failed, Some(_), Some(placed)) => judge(&placed.pane)?,
         _ => return None,
     };
-    (next.0 != task.state).then_some(next)
+    // A warning from its start, such as a failed fetch, matters to whoever reviews it.
+    let warning = task.detail.clone().filter(|_| task.state != Failed && next.0 != Failed);
+    (next.0 != task.state).then_some((next.0, next.1.or(warning)))
 }
 
 fn judge(pane: &Pane) -> Option<(TaskState, Option<String>)> {
