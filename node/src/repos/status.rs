@@ -65,6 +65,13 @@ impl StatusReader {
         let reading = format!("read the worktree at {}", root.display());
         let repo = gix::open(root).attempting(&reading)?;
         let (mut filters, index) = repo.filter_pipeline(None).attempting(&reading)?;
+        if index.is_sparse() {
+            return Err(Failure::new(
+                Code::Invalid,
+                format!("{} has a sparse index", root.display()),
+            )
+            .hint("run `git sparse-checkout reapply --no-sparse-index` there"));
+        }
         let Changes { uncommitted, unstaged } = changes(&repo, &index).attempting(&reading)?;
         if uncommitted.len() > MOST_CHANGES {
             let message = format!("{} has over {MOST_CHANGES} uncommitted files", root.display());
