@@ -187,6 +187,23 @@ fn a_config_typo_is_named_and_harms_nothing() {
 }
 
 #[test]
+fn the_bare_command_starts_the_daemons_and_needs_a_good_config_only_for_that() {
+    needs!();
+    let home = home("desk");
+    let file = home.host().write(home.dir().join("config.toml"), "[verfy]\n");
+    let mut refused = home.terminal(&[]);
+    refused.wait_for("line 1");
+    assert_eq!(refused.wait_for_exit().code(), Some(1));
+
+    fs::write(&file, "").unwrap();
+    home.terminal(&[]).wait_for("desk");
+    let pane = home.ok(&["pane", "new", "--", "sh", "-c", "expr 4000 + 242; exec cat"]);
+    fs::write(&file, "[verfy]\n").unwrap();
+    home.terminal(&["--pane", &pane]).wait_for("4242");
+    home.terminal(&["pane", "attach", &pane]).wait_for("4242");
+}
+
+#[test]
 fn a_client_joins_once_and_leaves() {
     needs!();
     let desk = home("desk");

@@ -17,7 +17,10 @@ mod queue;
 mod table;
 mod task;
 
-use std::process::ExitCode;
+use std::{
+    io::{IsTerminal, stdin, stdout},
+    process::ExitCode,
+};
 
 pub use arguments::label;
 use clap::{Args, Subcommand};
@@ -163,7 +166,6 @@ impl Command {
 }
 
 async fn open_tui(cli: &Invocation, pane: Option<String>, attach: bool) -> Outcome {
-    use std::io::{IsTerminal, stdin, stdout};
     if !stdin().is_terminal() || !stdout().is_terminal() {
         return Err(Failure::new(Code::Usage, "the TUI needs a terminal")
             .hint("`muster --help` lists the commands that work without one"));

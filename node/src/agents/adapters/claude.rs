@@ -98,7 +98,9 @@ fn prompt(screen: &Snapshot) -> Option<Reading> {
     let activity = if screen.title.starts_with(['◐', '◑']) || footer.contains("esc to interrupt")
     {
         Activity::Working
-    } else if footer.contains(LOGGED_OUT) || lines[..top].last().is_some_and(|l| l.ends_with(LOGGED_OUT)) {
+    } else if footer.contains(LOGGED_OUT)
+        || lines[..top].last().is_some_and(|l| l.ends_with(LOGGED_OUT))
+    {
         Activity::LoggedOut
     } else {
         outcome(&lines[..top], draft)
