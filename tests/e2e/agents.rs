@@ -202,7 +202,9 @@ fn first_prompts_reach_the_model_as_written(name: &str) {
         let agent = desk.start(name, prompt);
         agent.reaches("done", 1);
         let sent = desk.model().requests().pop().unwrap().body.to_string();
-        assert!(sent.contains(&json!(prompt).to_string()), "{:?}", desk.prompts());
+        // Only a space after it keeps Claude Code from running a lone word.
+        let expected = if prompt == "update" { "update " } else { prompt };
+        assert!(sent.contains(&json!(expected).to_string()), "{:?}", desk.prompts());
         desk.home.ok(&["pane", "close", &agent.pane, "--yes"]);
     }
 }
@@ -267,15 +269,15 @@ fn claude_is_answered_through_its_hook_and_keeps_the_users_own() {
     agent.reaches("done", 1);
     assert_eq!(std::fs::read_to_string(file).unwrap(), settings.to_string());
 
-    // Keys stand in for a hook that is slow to start, and a refusal reaches the model a turn later.
+    // Keys stand in for a hook that is slow to start, so ask until a hook has given the answer.
     let mut turn = 1;
-    wait_until("a refusal through the hook", || {
+    let allow_once_more = || {
         turn = agent.prompt("ASK: touch y").as_u64().unwrap();
-        agent.answer(&agent.asks("touch y"), "deny");
-        agent.reaches("interrupted", turn);
-        desk.model().requests().pop().unwrap().body.to_string().contains("The user refused this.")
-    });
-    assert!(!desk.has("y"));
+        agent.answer(&agent.asks("touch y"), "allow");
+        agent.reaches("done", turn);
+        desk.home.host().sh("grep -ho '\"type\":\"hook_[a-z_]*' .claude/projects/*/*.jsonl || true")
+    };
+    wait_for_value("a hook's decision", allow_once_more, |log| log.contains("permission_decision"));
 
     let options =
         ["pg", "lite"].map(|label| json!({ "label": label, "description": "A database" }));

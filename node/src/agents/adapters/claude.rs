@@ -47,6 +47,10 @@ impl Adapter for Claude {
         is_limit(error)
     }
 
+    fn is_about_a_tool(&self, status_message: &str) -> bool {
+        status_message.starts_with("approve ") || status_message.starts_with("answer: ")
+    }
+
     fn permission_request(&self, payload: &str) -> Option<PermissionRequest> {
         let event: Value = serde_json::from_str(payload).ok()?;
         let (tool, input) = (event["tool_name"].as_str()?, &event["tool_input"]);

@@ -35,6 +35,11 @@ pub(super) trait Adapter: Sync {
     /// Whether an error is a plan's usage limit.
     fn is_limit(&self, error: &str) -> bool;
 
+    /// Whether a waiting status with this message can only come from within a turn.
+    fn is_about_a_tool(&self, _status_message: &str) -> bool {
+        false
+    }
+
     /// The request in a hook's payload, if the hook's reply can answer it.
     fn permission_request(&self, _payload: &str) -> Option<PermissionRequest> {
         None

@@ -208,11 +208,27 @@ impl Tracker {
         if self.strongest() == before.as_ref() {
             return;
         }
+        if self.skipped_working(before.as_ref()) {
+            self.work(None, now);
+        }
         if before.is_some_and(|status| status.asks()) {
             self.closed_dialog = self.dialog().map(|dialog| dialog.text.clone());
             self.close_question(now);
         }
         (self.reading, self.changed, self.reported) = (None, now, false);
+    }
+
+    /// A program reports once per redraw, so a quick turn may not begin with `working`.
+    fn skipped_working(&self, before: Option<&Status>) -> bool {
+        let (Some(before), Some(status), false) = (before, self.strongest(), self.in_turn) else {
+            return false;
+        };
+        match (status.phase, self.adapter.zip(status.message.as_ref())) {
+            _ if before.asks() || before.phase == status.phase => false,
+            (Phase::Done | Phase::Error, _) => true,
+            (_, Some((adapter, message))) => status.asks() && adapter.is_about_a_tool(message),
+            _ => false,
+        }
     }
 
     fn take_report(&mut self, state: AgentState, text: Option<String>, now: Timestamp) {

@@ -119,6 +119,18 @@ fn a_dialog_between_turns_hides_no_result_and_starts_no_turn() {
 }
 
 #[test]
+fn a_turn_too_quick_to_report_its_start_still_counts() {
+    let mut case = Case::new("claude", true);
+    case.status("state=idle");
+    assert_eq!(case.status("state=done"), (Done, 1));
+    // "approve Bash: ls"
+    case.status("state=blocked:kind=permission:msg=YXBwcm92ZSBCYXNoOiBscw==");
+    assert_eq!(case.dialog("Proceed?"), (Waiting, 2));
+    assert_eq!(case.question().text, "Proceed? Bash: ls");
+    assert_eq!(case.status("state=idle"), (Interrupted, 2));
+}
+
+#[test]
 fn a_question_that_cannot_be_read_still_shows() {
     let mut case = Case::new("claude", false);
     case.status("state=working");
