@@ -174,6 +174,11 @@ fn prompts_wait_their_turn_and_spare_a_draft(name: &str) {
     prompts.sort();
     assert_eq!(prompts, ["left", "right"]);
 
+    for turn in 4..=20 {
+        assert_eq!(agent.prompt("a quick one"), turn);
+    }
+    agent.reaches("done", 20);
+
     home.ok(&["pane", "send", &agent.pane, "half a thought"]);
     wait_for_text(home, &agent.pane, "half a thought");
     let refusal = home.error(&["agent", "prompt", &agent.pane, "butting in"]);
