@@ -67,7 +67,8 @@ fn real_agents_on_other_machines_go_from_task_to_verdict_and_survive_every_kill(
         assert_eq!(task["machine"], machine);
         tui.wait_for_row(&[machine, "waiting"]);
         tui.send("g");
-        tui.wait_for(&format!("echo {word} >>README.md"));
+        tui.click(tui.wait_for(&format!("waiting  {machine}")));
+        tui.wait_for("y allow  n deny");
         tui.send("y");
         tui.wait_for_row(&[word, machine, verdict]);
         let edited =
