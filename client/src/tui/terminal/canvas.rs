@@ -252,7 +252,7 @@ mod tests {
         let red = Style { bg: Color::Indexed(1), ..Style::PLAIN };
         let mut random = fastrand::Rng::with_seed(1);
         let mut canvas = Canvas::new(Size::new(12, 4));
-        let mut terminal = vt100::Parser::new(4, 12, 0);
+        let mut terminal = vt100::Parser::new(4.try_into().unwrap(), 12.try_into().unwrap(), 0);
         for step in 0..1500 {
             if random.u8(..4) == 0 {
                 let up = random.choice([-2, -1, 1, 2]).unwrap();
