@@ -370,6 +370,18 @@ fn a_program_in_a_plain_pane_becomes_an_agent_by_reporting() {
 }
 
 #[test]
+fn a_prompt_never_goes_to_the_shell_that_an_agent_has_returned_to() {
+    needs!();
+    let home = with_own_agent("muster agent report done");
+    let agent = Agent { pane: home.ok(&["pane", "new", "--", "sh", "-i"]), home: &home };
+    home.ok(&["pane", "send", &agent.pane, "my-agent; echo back $((6 * 7))", "--enter"]);
+    wait_for_text(&home, &agent.pane, "back 42");
+    agent.reaches("done", 1);
+    assert_eq!(home.error(&["agent", "prompt", &agent.pane, "touch x"])["code"], "conflict");
+    assert!(!home.ok(&["pane", "read", &agent.pane]).contains("touch x"));
+}
+
+#[test]
 fn a_missing_agent_says_what_to_do_and_leaves_no_pane() {
     needs!();
     let home = with_own_agent("true");

@@ -52,6 +52,7 @@ async fn report(call: Call, request: AgentReport) -> Result<()> {
             .hint("report a state such as working, waiting, done or failed"));
     }
     let session = call.node.agents.adopt(call.pane()?.id(), false)?;
+    *session.reporter.lock() = session.pane.foreground();
     session.observe(Evidence::Report(request.state, request.text));
     session.publish().await;
     Ok(())

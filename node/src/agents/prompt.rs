@@ -103,7 +103,7 @@ async fn wait_until_ready(session: &Session) -> Result<u64> {
 fn readiness(session: &Session, tracker: &Tracker) -> Result<Option<u64>> {
     let agent = tracker.agent();
     match agent.state {
-        _ if tracker.has_exited() => Err(not_ready(session, tracker)),
+        _ if session.has_left(tracker) => Err(not_ready(session, tracker)),
         AgentState::Starting | AgentState::Working => Ok(None),
         AgentState::Waiting if session.will_answer(tracker) => Ok(None),
         state if !takes_prompts(state) => Err(not_ready(session, tracker)),
@@ -116,8 +116,8 @@ fn not_ready(session: &Session, tracker: &Tracker) -> Failure {
     let (id, agent) = (session.id(), tracker.agent());
     let look = format!("look with `muster --pane {id}`");
     let (code, cause, hint) = match (&agent.question, agent.state) {
-        _ if tracker.has_exited() => {
-            (Code::Conflict, "has exited".to_owned(), "start another agent".to_owned())
+        (None, _) if session.has_left(tracker) => {
+            (Code::Conflict, "no longer runs its agent".to_owned(), "start another".to_owned())
         }
         (Some(question), _) => (
             Code::AgentBlocked,

@@ -42,6 +42,8 @@ pub(super) struct Session {
     pub trusts_folder: AtomicBool,
     /// When a person last typed in the pane.
     pub last_typed: Mutex<Option<Instant>>,
+    /// The foreground process group at the last `agent report`.
+    pub reporter: Mutex<Option<rustix::process::Pid>>,
     panes: Panes,
     tracker: Mutex<Tracker>,
     published: tokio::sync::Mutex<Option<Agent>>,
@@ -66,6 +68,7 @@ impl Session {
             answering: tokio::sync::Mutex::default(),
             trusts_folder: AtomicBool::default(),
             last_typed: Mutex::default(),
+            reporter: Mutex::default(),
             panes,
             tracker: Mutex::new(tracker),
             published: tokio::sync::Mutex::default(),
@@ -140,6 +143,12 @@ impl Session {
             // The sender is ours, so this cannot fail.
             let _ = rounds.changed().await;
         }
+    }
+
+    /// Whether its program has ended, or has left the terminal to another, such as a shell.
+    pub fn has_left(&self, tracker: &Tracker) -> bool {
+        let reporter = self.reporter.lock().filter(|_| !tracker.reads_screen());
+        tracker.has_exited() || reporter.is_some_and(|group| self.pane.foreground() != Some(group))
     }
 
     /// Whether Muster is about to answer the open question itself.

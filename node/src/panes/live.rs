@@ -95,6 +95,11 @@ impl LivePane {
         std::mem::take(&mut *self.statuses.lock()).into()
     }
 
+    /// The process group that would read what is typed now.
+    pub fn foreground(&self) -> Option<rustix::process::Pid> {
+        rustix::termios::tcgetpgrp(self.terminal()?).ok()
+    }
+
     /// Checkpoints the screen now, not after the usual delay.
     pub async fn save(self: &Arc<Self>) {
         super::saver::save(self).await;

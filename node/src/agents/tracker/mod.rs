@@ -7,8 +7,7 @@
 mod recordings;
 #[cfg(test)]
 mod tests;
-
-use std::time::Duration;
+mod verdict;
 
 use muster_shared::{
     Timestamp,
@@ -18,18 +17,9 @@ use muster_shared::{
 
 use super::{
     adapters::Adapter,
-    reading::{Activity, Dialog, DialogKind, Reading, squeezed},
+    reading::{Dialog, Reading, squeezed},
     status::{Phase, Status},
 };
-
-/// How long the screen may trail a status, or be half drawn, before that counts.
-const DRAWING: Duration = Duration::from_secs(1);
-/// How long an agent with an adapter may show nothing known before it is `unknown`.
-const STARTUP: Duration = Duration::from_secs(20);
-/// The same for one without, which may never report at all.
-const FIRST_REPORT: Duration = Duration::from_secs(3);
-/// How long a ready agent has to take up the prompt on its command line.
-const FIRST_PROMPT: Duration = Duration::from_secs(10);
 
 const LONGEST_QUESTION: usize = 2000;
 const LONGEST_DETAIL: usize = 300;
@@ -265,131 +255,15 @@ impl Tracker {
         }
     }
 
-    fn follow_status(&mut self, status: Status, now: Timestamp) {
-        let (dialog, activity) = match self.reading.clone() {
-            Some(Reading::Dialog(dialog)) => {
-                let is_current = !self.was_closed(&dialog) || self.screen_had_time(now);
-                (is_current.then_some(dialog), None)
-            }
-            Some(Reading::Prompt { activity, .. }) => (None, Some(activity)),
-            _ => (None, None),
-        };
-        match (status.phase, dialog, activity) {
-            (Phase::Working, ..) => self.work(status.message, now),
-            (Phase::Permission, Some(dialog), _) if dialog.kind == DialogKind::Other => {
-                let text = match status.message {
-                    Some(subject) => {
-                        format!("{} {}", dialog.asks, subject.trim_start_matches("approve "))
-                    }
-                    None => dialog.text,
-                };
-                self.ask(&text, &dialog.choices, now);
-            }
-            (Phase::Permission | Phase::Question, Some(dialog), _) => self.show(&dialog, now),
-            (Phase::Permission | Phase::Question, None, _) => {
-                if self.agent.question.is_none() && self.screen_had_time(now) {
-                    let text = status.message.as_deref().unwrap_or("Waiting for an answer");
-                    self.ask(text, &[], now);
-                }
-            }
-            (Phase::SignIn, ..) => self.end_turn(AgentState::LoggedOut, status.message, now),
-            (Phase::Error, ..) if status.message.is_some() => self.fail(status.message, now),
-            (Phase::Error, _, Some(Activity::Error(error))) => self.fail(Some(error), now),
-            (Phase::Error, ..) => {
-                let known = matches!(self.agent.state, AgentState::Failed | AgentState::Limited);
-                if !known && self.screen_had_time(now) {
-                    self.fail(None, now);
-                }
-            }
-            (Phase::Idle, Some(dialog), _) if self.first_prompt_due => self.show(&dialog, now),
-            (Phase::Idle, _, Some(Activity::LoggedOut)) => self.log_out(now),
-            (Phase::Idle, ..) if self.adapter.is_some() => self.rest(AgentState::Interrupted, now),
-            (Phase::Idle | Phase::Done | Phase::Clear, ..) => self.rest(AgentState::Done, now),
-        }
-    }
-
-    fn follow_screen(&mut self, now: Timestamp) {
-        match self.reading.clone() {
-            Some(Reading::Dialog(dialog)) if self.was_closed(&dialog) => self.doubt(now),
-            Some(Reading::Dialog(dialog)) => self.show(&dialog, now),
-            Some(Reading::Prompt { activity, .. }) => match activity {
-                Activity::Working => self.work(None, now),
-                Activity::Resting => self.rest(AgentState::Done, now),
-                Activity::Interrupted => self.rest(AgentState::Interrupted, now),
-                Activity::Error(error) => self.fail(Some(error), now),
-                Activity::LoggedOut => self.log_out(now),
-                Activity::Unclear if self.in_turn => self.work(None, now),
-                Activity::Unclear => self.doubt(now),
-            },
-            Some(Reading::Unrecognised) => self.doubt(now),
-            None if self.agent.state == AgentState::Starting => self.doubt(now),
-            None => {}
-        }
-    }
-
-    /// Whether `wait` has passed since the evidence changed. If not, sets the deadline.
-    fn waited(&mut self, wait: Duration, now: Timestamp) -> bool {
-        let due = Timestamp(self.changed.0 + wait.as_millis() as u64);
-        self.deadline = (now < due).then_some(due);
-        now >= due
-    }
-
-    fn screen_had_time(&mut self, now: Timestamp) -> bool {
-        self.adapter.is_none() || self.waited(DRAWING, now)
-    }
-
-    fn doubt(&mut self, now: Timestamp) {
-        self.close_question(now);
-        let (wait, reason) = match (self.adapter, self.agent.state) {
-            (_, AgentState::Unknown) => return,
-            (None, _) => (FIRST_REPORT, "it has not reported its state"),
-            (_, AgentState::Starting) => (STARTUP, "its screen is not recognised"),
-            _ => (DRAWING, "its screen is not recognised"),
-        };
-        if self.waited(wait, now) {
-            self.enter(AgentState::Unknown, Some(reason.to_owned()), now);
-        }
-    }
-
     fn work(&mut self, detail: Option<String>, now: Timestamp) {
         self.agent.turn += u64::from(!self.in_turn);
         (self.in_turn, self.first_prompt_due) = (true, false);
         self.enter(AgentState::Working, detail, now);
     }
 
-    /// It is ready for a prompt. If it was in a turn, that ended in `outcome`.
-    fn rest(&mut self, outcome: AgentState, now: Timestamp) {
-        use AgentState::{Done, Failed, Idle, Interrupted, Limited, Starting};
-        if self.in_turn {
-            self.end_turn(outcome, None, now);
-        } else if self.first_prompt_due && !self.waited(FIRST_PROMPT, now) {
-            self.enter(Starting, None, now);
-        } else if !matches!(self.agent.state, Done | Failed | Idle | Interrupted | Limited) {
-            self.first_prompt_due = false;
-            self.enter(Idle, None, now);
-        }
-    }
-
-    fn fail(&mut self, error: Option<String>, now: Timestamp) {
-        let is_limit = self.adapter.zip(error.as_ref()).is_some_and(|(a, error)| a.is_limit(error));
-        self.end_turn(if is_limit { AgentState::Limited } else { AgentState::Failed }, error, now);
-    }
-
-    fn log_out(&mut self, now: Timestamp) {
-        self.end_turn(AgentState::LoggedOut, Some("sign in from its pane".to_owned()), now);
-    }
-
     fn end_turn(&mut self, state: AgentState, detail: Option<String>, now: Timestamp) {
         self.in_turn = false;
         self.enter(state, detail, now);
-    }
-
-    fn show(&mut self, dialog: &Dialog, now: Timestamp) {
-        match dialog.kind {
-            DialogKind::SignIn => self.log_out(now),
-            _ => self.ask(&dialog.text, &dialog.choices, now),
-        }
-        self.asks_for_trust = dialog.kind == DialogKind::FolderTrust;
     }
 
     /// A question keeps its id for as long as it stays up with the same words.

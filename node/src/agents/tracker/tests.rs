@@ -1,7 +1,7 @@
 use AgentState::*;
 
 use super::*;
-use crate::agents::adapters;
+use crate::agents::{adapters, reading::DialogKind};
 
 struct Case {
     tracker: Tracker,
