@@ -148,7 +148,7 @@ impl Invocation {
         if self.global.json {
             return print(&json_line(&row.json()));
         }
-        print(&table::of(std::slice::from_ref(row), wants_colour()))
+        print(&table::of(std::slice::from_ref(row), wants_colour(), room()))
     }
 
     /// `when_empty` stands in for a table with no rows.
@@ -160,7 +160,7 @@ impl Invocation {
             remark(when_empty);
             return Ok(ExitCode::SUCCESS);
         }
-        print(&table::of(rows, wants_colour()))
+        print(&table::of(rows, wants_colour(), room()))
     }
 
     /// Succeeds only on `--yes` or a typed yes. `action` completes the question "Really …?".
@@ -193,4 +193,10 @@ mod tests {
         assert_eq!(line, "[\"\\u001b[2J\\u009b2J\\u007f\\né\"]\n");
         assert_eq!(serde_json::from_str::<Value>(&line).unwrap(), value);
     }
+}
+
+/// The columns that a table may fill: all it needs, unless a terminal would wrap it.
+fn room() -> usize {
+    let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
+    if columns == 0 { usize::MAX } else { columns.into() }
 }

@@ -193,7 +193,7 @@ impl Row for PaneRow {
             Some(None | Some(0)) => styled("exited", QUIET),
             Some(Some(code)) => styled(format_args!("exited {code}"), BAD),
         };
-        let name = optional(pane.name.as_ref());
+        let name = cell(pane.name.as_ref().unwrap_or(&pane.title));
         vec![cell(&self.id), cell(&self.machine), name, state, cell(pane.pid), cell(&pane.command)]
     }
 }

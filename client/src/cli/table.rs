@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 /// `--json` has the rest of a longer value.
 const LONGEST_CELL: usize = 160;
+const SHORTEST_CUT: usize = 20;
 const GAP: usize = 2;
 
 pub const PLAIN: Style = Style::new();
@@ -57,14 +58,20 @@ pub fn age(since: Timestamp) -> Cell {
     cell(format_args!("{}{unit}", seconds / size))
 }
 
-pub fn of<R: Row>(rows: &[R], colour: bool) -> String {
+/// Only the last column is cut to fit `room`, since the others hold names to be copied.
+pub fn of<R: Row>(rows: &[R], colour: bool, room: usize) -> String {
     let headings = R::HEADINGS.iter().map(|heading| styled(heading, PLAIN.bold())).collect();
-    let lines: Vec<Vec<Cell>> = [headings].into_iter().chain(rows.iter().map(R::cells)).collect();
+    let mut lines: Vec<Vec<Cell>> =
+        [headings].into_iter().chain(rows.iter().map(R::cells)).collect();
     let mut widths = vec![0; R::HEADINGS.len()];
     for line in &lines {
         for (width, cell) in widths.iter_mut().zip(line) {
             *width = cell.text.width().max(*width);
         }
+    }
+    let before_last: usize = widths.iter().rev().skip(1).map(|width| width + GAP).sum();
+    for last in lines.iter_mut().filter_map(|line| line.last_mut()) {
+        last.text = text::one_line(&last.text, room.saturating_sub(before_last).max(SHORTEST_CUT));
     }
     let mut table = String::new();
     for line in &lines {
@@ -98,7 +105,7 @@ mod tests {
     #[test]
     fn columns_align_by_width_and_hold_only_text() {
         let rows = [("日本", "x\n\x1b[2Jy"), ("", "z")];
-        assert_eq!(of(&rows, false), "A     B\n日本  x [2Jy\n-     z\n");
-        assert!(of(&rows, true).contains("日本  \x1b[31mx [2Jy\x1b[0m\n"));
+        assert_eq!(of(&rows, false, 80), "A     B\n日本  x [2Jy\n-     z\n");
+        assert!(of(&rows, true, 80).contains("日本  \x1b[31mx [2Jy\x1b[0m\n"));
     }
 }

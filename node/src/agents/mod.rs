@@ -92,7 +92,12 @@ impl Agents {
             command: manifest.command(prompt.as_deref(), model.as_deref()),
             cwd,
             keep: true,
-            record: Pane { kind: PaneKind::Agent, agent: Some(agent), ..record },
+            record: Pane {
+                command: manifest.name().to_owned(),
+                kind: PaneKind::Agent,
+                agent: Some(agent),
+                ..record
+            },
             ..PaneSpec::default()
         };
         self.panes.create(spec).await?;

@@ -229,6 +229,7 @@ impl Runner {
             cwd: worktree,
             keep: true,
             record: Pane {
+                command: command.clone(),
                 name: Some(text::one_line(&format!("check · {}", branch.name), LONGEST_PANE_NAME)),
                 kind: PaneKind::Check,
                 branch: Some(branch.clone()),

@@ -51,7 +51,8 @@ pub(crate) struct PaneSpec {
     pub size: Option<Size>,
     /// Keep the pane after its program exits.
     pub keep: bool,
-    /// Its name, kind, branch, task, owner, creator and agent. The rest is filled in.
+    /// Its name, kind, branch, task, owner, creator and agent, and any plainer form of its
+    /// command. The rest is filled in.
     pub record: Pane,
 }
 
@@ -77,8 +78,9 @@ impl Panes {
         let _spawning = self.0.spawning.read().await;
         self.check_room(&id, record.name.as_deref())?;
         let size = size.unwrap_or(UNSEEN_SIZE).clamped();
+        let shown = if record.command.is_empty() { &command.join(" ") } else { &record.command };
         let mut record = Pane {
-            command: text::one_line(&command.join(" "), 200),
+            command: text::one_line(shown, 200),
             cwd: cwd.to_string_lossy().into_owned(),
             size,
             keep,
