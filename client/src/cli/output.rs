@@ -182,6 +182,12 @@ impl Invocation {
     }
 }
 
+/// The columns that a table may fill: all it needs, unless a terminal would wrap it.
+fn room() -> usize {
+    let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
+    if columns == 0 { usize::MAX } else { columns.into() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -193,10 +199,4 @@ mod tests {
         assert_eq!(line, "[\"\\u001b[2J\\u009b2J\\u007f\\né\"]\n");
         assert_eq!(serde_json::from_str::<Value>(&line).unwrap(), value);
     }
-}
-
-/// The columns that a table may fill: all it needs, unless a terminal would wrap it.
-fn room() -> usize {
-    let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
-    if columns == 0 { usize::MAX } else { columns.into() }
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{
     Invocation, Outcome,
-    table::{ATTENTION, BAD, Cell, GOOD, QUIET, Row, cell, optional, styled},
+    table::{ATTENTION, BAD, Cell, GOOD, QUIET, Row, cell, styled},
 };
 
 #[derive(Subcommand)]
