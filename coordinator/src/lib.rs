@@ -9,6 +9,7 @@ mod linux;
 mod machines;
 mod mirror;
 mod names;
+mod notices;
 mod panes;
 mod people;
 mod projects;
@@ -33,6 +34,7 @@ use crate::{
     fleet::Fleet,
     machines::Machines,
     mirror::Mirror,
+    notices::Notifier,
     people::{Invites, People},
     projects::Projects,
     settings::Settings,
@@ -79,6 +81,8 @@ struct Coordinator {
     invites: Invites,
     machines: Machines,
     mirror: Mirror,
+    #[allow(dead_code)]
+    notifier: Notifier,
     settings: Settings,
     projects: Projects,
     tasks: Tasks,
@@ -97,6 +101,7 @@ impl Coordinator {
             invites: Invites::open(&store).await?,
             machines: Machines::open(&store, &fleet).await?,
             mirror: Mirror::open(&store, &fleet).await?,
+            notifier: Notifier::open(),
             settings: Settings::open(&store, &home).await?,
             projects: Projects::open(&store, &fleet).await?,
             tasks: Tasks::open(&store, &fleet).await?,

@@ -3,12 +3,14 @@
 
 mod fleet;
 mod node;
+mod notice;
 mod publisher;
 mod replica;
 mod tables;
 
 pub use fleet::*;
 pub use node::*;
+pub use notice::*;
 pub use publisher::{Publisher, Subscription};
 pub use replica::{Part, Replica, Update};
 pub use tables::Tables;
