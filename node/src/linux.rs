@@ -77,3 +77,12 @@ pub async fn exit_of(pid: u32) {
 pub fn memory_file(name: &str) -> io::Result<OwnedFd> {
     Ok(memfd_create(name, MemfdFlags::CLOEXEC)?)
 }
+
+/// glibc keeps freed pages in the middle of its heaps until asked.
+pub fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and locks each heap itself.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}

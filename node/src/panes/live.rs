@@ -1,6 +1,14 @@
 //! One pane in memory: its screen, its terminal, and who is looking or typing.
 
-use std::{collections::VecDeque, os::fd::OwnedFd, sync::Arc, time::Instant};
+use std::{
+    collections::VecDeque,
+    os::fd::OwnedFd,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Instant,
+};
 
 use muster_shared::{
     Code, Failure, Home, PaneId, Result,
@@ -35,6 +43,7 @@ pub(crate) struct LivePane {
     /// `None` once the program has gone.
     keyboard: Mutex<Option<Arc<Keyboard>>>,
     statuses: Mutex<VecDeque<String>>,
+    bytes_fed: AtomicUsize,
     changes: watch::Sender<()>,
     /// True while a task is reading the terminal or finishing with it.
     pub(super) tending: watch::Sender<bool>,
@@ -61,6 +70,7 @@ impl LivePane {
             screen: Mutex::new(screen),
             keyboard: Mutex::new(terminal.map(Keyboard::new)),
             statuses: Mutex::default(),
+            bytes_fed: AtomicUsize::new(0),
             changes: watch::Sender::new(()),
             tending: watch::Sender::new(running),
             life: watch::Sender::new(if running { Life::Running } else { Life::Exited(None) }),
@@ -124,7 +134,13 @@ impl LivePane {
 
     /// Returns when synchronized output must be shown even if the program has not ended it.
     pub(super) fn feed(&self, output: &[u8]) -> Option<Instant> {
+        self.bytes_fed.fetch_add(output.len(), Relaxed);
         self.advance(|screen| screen.feed(output, Instant::now()))
+    }
+
+    /// How much it has printed since the last call.
+    pub(super) fn take_bytes_fed(&self) -> usize {
+        self.bytes_fed.swap(0, Relaxed)
     }
 
     /// Changes the screen, then acts on whatever the program asked for along the way.

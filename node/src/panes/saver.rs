@@ -9,6 +9,9 @@ use super::{LivePane, Panes};
 use crate::screen::Screen;
 
 const FOLDER: &str = "screens";
+const DRAFT: &str = "new";
+/// A pane that has printed this much has left freed memory worth returning.
+const WORTH_TRIMMING: usize = 64 << 10;
 const SAVE_DELAY: Duration = Duration::from_millis(800);
 const SETTLE_DELAY: Duration = Duration::from_millis(200);
 
@@ -31,7 +34,10 @@ pub fn prepare(home: &Home) -> Result<()> {
 
 /// A pane whose checkpoint is missing or unreadable carries on with a blank screen.
 pub fn restore(home: &Home, id: &PaneId, size: Size, history_lines: usize) -> Screen {
-    let restored = fs::read(path(home, id)).ok().and_then(|saved| {
+    let path = path(home, id);
+    // The old file goes only once the draft is whole.
+    let saved = fs::read(&path).or_else(|_| fs::read(path.with_extension(DRAFT)));
+    let restored = saved.ok().and_then(|saved| {
         let screen = Screen::restore(&saved, history_lines);
         screen.inspect_err(|error| tracing::warn!("pane {id} lost its screen: {error}")).ok()
     });
@@ -46,9 +52,11 @@ pub async fn save(pane: &Arc<LivePane>) {
     let pane = pane.clone();
     let write = move || {
         let Some(path) = &*pane.checkpoint.0.lock() else { return };
-        let (draft, contents) = (path.with_extension("new"), pane.with_screen(Screen::checkpoint));
+        let (draft, contents) = (path.with_extension(DRAFT), pane.with_screen(Screen::checkpoint));
         // Not flushed: it has only to outlive this process, as the program it belongs to does.
-        if let Err(error) = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path)) {
+        // Renaming over the old file would make ext4 flush it, megabytes a second for a busy pane.
+        let written = fs::write(&draft, contents).inspect(|()| _ = fs::remove_file(path));
+        if let Err(error) = written.and_then(|()| fs::rename(&draft, path)) {
             tracing::warn!("could not save pane {}: {error}", pane.id());
         }
     };
@@ -77,6 +85,9 @@ pub async fn follow(panes: Panes, pane: Arc<LivePane>) {
         printing = tokio::time::timeout(SETTLE_DELAY, changes.changed()).await.is_ok();
         if !printing {
             pane.with_screen(Screen::settle);
+            if pane.take_bytes_fed() > WORTH_TRIMMING {
+                crate::linux::return_free_memory();
+            }
         }
     }
 }

@@ -47,7 +47,7 @@ pub async fn serve(
                 changed = false;
                 if let Some(frame) = viewer.frame(&pane, echo.settled) {
                     frames.send(&frame).await?;
-                    viewer.pacer.sent(now);
+                    viewer.pacer.sent(frame.changes.len(), now);
                 }
             }
             Some(due) => wake_at = Some(due),
@@ -55,7 +55,7 @@ pub async fn serve(
         }
         tokio::select! {
             biased;
-            Ok(()) = keys.changed() => viewer.pacer.key_arrived(),
+            Ok(()) = keys.changed() => viewer.pacer.key_arrived(Instant::now()),
             Ok(()) = changes.changed(), if !changed => changed = true,
             acknowledged = acknowledgements.next() => match acknowledged? {
                 Some(Acknowledged(count)) => viewer.pacer.acknowledged(count, Instant::now()),

@@ -1,6 +1,7 @@
 //! A link is a set of prioritised streams between two processes. Nothing above this module knows
 //! whether it is QUIC over UDP, QUIC through a pipe, or a unix socket.
 
+mod congestion;
 pub mod local;
 mod pinning;
 pub mod quic;

@@ -30,6 +30,7 @@ pub(super) fn transport() -> TransportConfig {
     let mut transport = TransportConfig::default();
     transport
         .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .congestion_controller_factory(Arc::new(super::congestion::Factory))
         .initial_rtt(Duration::from_millis(100))
         .max_concurrent_uni_streams(0u8.into())
         .max_concurrent_bidi_streams(1u8.into())

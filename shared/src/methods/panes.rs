@@ -100,7 +100,7 @@ pub struct PaneSubscribe {
 pub struct Acknowledged(pub u8);
 
 impl Acknowledged {
-    pub const WINDOW: u8 = 4;
+    pub const WINDOW: u8 = 8;
     /// A viewer may wait until it has applied this many.
     pub const EVERY: u8 = 2;
 }

@@ -39,6 +39,13 @@ struct Guess {
     was: char,
 }
 
+impl Guess {
+    fn is_proven_by(&self, view: &View) -> bool {
+        let is_telling = self.is_judged && self.glyph != ' ' && self.glyph != self.was;
+        is_telling && glyph_at(view, self.at) == self.glyph
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 struct CursorGuess {
     number: u64,
@@ -102,16 +109,22 @@ impl Predictor {
         if self.mode == Predict::Never || view.modes().secret_input {
             return self.reset();
         }
-        let at = self.cursor.map_or(cursor_of(view), |cursor| cursor.at);
-        let has_room = at.col + 1 < view.size().cols;
+        let mut at = self.cursor.map_or(cursor_of(view), |cursor| cursor.at);
+        let last = view.size().cols.saturating_sub(1);
+        // A full row probably wraps, but that is the program's choice, so it has to be proven.
+        if matches!(key.code, KeyCode::Char(_)) && at.col == last && self.glyph(view, at) != ' ' {
+            at = Point { row: at.row + 1, col: 0 };
+            self.epoch += 1;
+        }
+        let has_room = at.col < last;
         let col = match key.code {
             _ if !key.modifiers.is_empty() => None,
-            KeyCode::Char(c) if char_width(c) == Some(1) && has_room => {
+            KeyCode::Char(c) if char_width(c) == Some(1) => {
                 let pushed = self.text_from(view, at);
                 self.guess(view, number, at, std::iter::once(c).chain(pushed));
-                Some(at.col + 1)
+                Some(last.min(at.col + 1))
             }
-            KeyCode::Backspace if at.col > 0 => {
+            KeyCode::Backspace if at.col > 0 && has_room => {
                 let pulled = self.text_from(view, at).into_iter().chain([' ']);
                 self.guess(view, number, Point { col: at.col - 1, ..at }, pulled);
                 Some(at.col - 1)
@@ -129,13 +142,15 @@ impl Predictor {
         }
     }
 
+    /// What a cell is expected to hold.
+    fn glyph(&self, view: &View, at: Point) -> char {
+        let guess = self.guesses.iter().find(|guess| guess.at == at);
+        guess.map_or_else(|| glyph_at(view, at), |guess| guess.glyph)
+    }
+
     /// The guessed text from a point up to a wide gap, which leaves a box's border where it is.
     fn text_from(&self, view: &View, at: Point) -> Vec<char> {
-        let glyph = |col| {
-            let at = Point { col, ..at };
-            let guess = self.guesses.iter().find(|guess| guess.at == at);
-            guess.map_or_else(|| glyph_at(view, at), |guess| guess.glyph)
-        };
+        let glyph = |col| self.glyph(view, Point { col, ..at });
         let is_text = |col: &u16| glyph(*col) != ' ' || glyph(col + 1) != ' ';
         let text = (at.col..view.size().cols - 1).take_while(is_text).map(glyph);
         text.take_while(|c| char_width(*c) == Some(1)).collect()
@@ -161,13 +176,18 @@ impl Predictor {
         if view.modes().secret_input {
             return self.reset();
         }
+        // An echo that is already there, with the cursor just after it, need not wait for a verdict.
+        let is_echoed = |guess: &&Guess| {
+            guess.is_proven_by(view)
+                && cursor_of(view) == Point { col: guess.at.col + 1, ..guess.at }
+        };
+        self.proven = self.proven.max(self.guesses.iter().find(is_echoed).map(|guess| guess.epoch));
         let mut wrong = None;
         for guess in self.guesses.extract_if(.., |guess| guess.number <= echoed) {
             if !guess.is_judged || wrong.is_some() {
                 continue;
             } else if glyph_at(view, guess.at) == guess.glyph {
-                let proves = guess.glyph != ' ' && guess.glyph != guess.was;
-                self.proven = self.proven.max(proves.then_some(guess.epoch));
+                self.proven = self.proven.max(guess.is_proven_by(view).then_some(guess.epoch));
             } else if guess.glyph != ' ' {
                 wrong = Some(guess.epoch);
             }

@@ -145,3 +145,22 @@ fn a_fast_link_that_stalls_draws_its_guesses_and_then_says_so() {
     remote.predictor.tick(remote.predictor.deadline().unwrap());
     assert!(remote.predictor.is_stalled() && remote.predictor.deadline().is_none());
 }
+
+#[test]
+fn an_echo_proves_its_guess_before_the_verdict() {
+    let mut remote = Remote::new(Predict::Always, 100);
+    remote.press("a");
+    remote.frame("$ a^", 0);
+    remote.press("b");
+    assert_eq!(remote.seen(), "$ ab^");
+}
+
+#[test]
+fn the_last_column_is_guessed_and_the_wrap_stays_hidden() {
+    let mut remote = Remote::proven(Predict::Always, 100);
+    remote.press(&["x"; 77].join(" "));
+    let full = format!("$ a{}^x", "x".repeat(76));
+    assert_eq!(remote.seen(), full);
+    remote.press("y");
+    assert_eq!(remote.predictor.echo().cells.len(), 77);
+}
