@@ -23,7 +23,7 @@ fn main() -> ExitCode {
     host.agents().trust(repo.path());
 
     println!(
-        "`muster`, `claude` and `codex` are on the PATH. Try the prompt: ASK: touch x ;; SAY: made it"
+        "`muster` and the four agents are on the PATH. Try the prompt: ASK: touch x ;; SAY: made it"
     );
     println!(
         "Leaving this shell ends everything started in it and removes {}.",

@@ -26,6 +26,22 @@ const CODEX: Agent = Agent {
     limited: "hit your usage limit",
 };
 
+const GEMINI: Agent = Agent {
+    command: &["gemini", "-i"],
+    api: Api::Gemini,
+    question: "Allow execution of",
+    approve: "1",
+    limited: "Usage limit reached",
+};
+
+const OPENCODE: Agent = Agent {
+    command: &["opencode", "--prompt"],
+    api: Api::Anthropic,
+    question: "Permission required",
+    approve: "enter",
+    limited: "retrying in",
+};
+
 fn start(agent: &Agent, host: &Host, prompt: &str) -> (Repo, Terminal) {
     let repo = Repo::new(host, "api");
     host.agents().trust(repo.path());
@@ -86,4 +102,28 @@ fn claude_meets_a_usage_limit() {
 fn codex_meets_a_usage_limit() {
     needs!(Agents);
     meets_a_usage_limit_by_rule(&CODEX);
+}
+
+#[test]
+fn gemini_asks_and_runs_on_approval() {
+    needs!(Agents);
+    asks_and_runs_on_approval(&GEMINI);
+}
+
+#[test]
+fn gemini_meets_a_usage_limit() {
+    needs!(Agents);
+    meets_a_usage_limit_by_rule(&GEMINI);
+}
+
+#[test]
+fn opencode_asks_and_runs_on_approval() {
+    needs!(Agents);
+    asks_and_runs_on_approval(&OPENCODE);
+}
+
+#[test]
+fn opencode_meets_a_usage_limit() {
+    needs!(Agents);
+    meets_a_usage_limit_by_rule(&OPENCODE);
 }

@@ -1,4 +1,4 @@
-//! The real Claude Code and Codex on a scratch host, talking to a scripted model on its loopback.
+//! The real agents on a scratch host, talking to a scripted model on its loopback.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,8 +12,9 @@ use crate::{Host, Model, find_program, tools_dir};
 const API_KEY: &str = "made-up-key-for-test";
 const CLAUDE_STATE: &str = ".claude.json";
 const CODEX_CONFIG: &str = ".codex/config.toml";
+const GEMINI_TRUST: &str = ".gemini/trustedFolders.json";
 
-/// `claude` and `codex` are on the host's `PATH`, past their onboarding, and ask before running a command.
+/// `claude`, `codex`, `gemini` and `opencode` are on the host's `PATH`, past their onboarding, and ask before running a command.
 /// They trust no folder until told to.
 pub struct Agents {
     home: PathBuf,
@@ -50,6 +51,27 @@ impl Agents {
         );
         host.write(CODEX_CONFIG, config);
         host.set_env("OPENAI_API_KEY", API_KEY);
+
+        let settings = json!({
+            "model": { "name": "gemini-2.5-pro" },
+            "security": { "auth": { "selectedType": "gemini-api-key" } },
+            "privacy": { "usageStatisticsEnabled": false },
+            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+        });
+        host.write(".gemini/settings.json", settings.to_string());
+        host.write(GEMINI_TRUST, "{}");
+        host.set_env("GOOGLE_GEMINI_BASE_URL", url);
+        host.set_env("GEMINI_API_KEY", API_KEY);
+
+        let endpoint = json!({ "baseURL": format!("{url}/v1"), "apiKey": API_KEY });
+        let config = json!({
+            "autoupdate": false,
+            "permission": { "bash": "ask" },
+            "model": "anthropic/claude-sonnet-4-5",
+            "provider": { "anthropic": { "options": endpoint } },
+        });
+        host.write(".config/opencode/opencode.json", config.to_string());
+        host.set_env("OPENCODE_DISABLE_MODELS_FETCH", "1");
         Self { home: host.home_dir(), model }
     }
 
@@ -57,7 +79,8 @@ impl Agents {
         &self.model
     }
 
-    /// Records that the user has trusted `folder` in both agents. A repository's worktrees inherit that.
+    /// Records that the user has trusted `folder` in every agent. A repository's worktrees inherit that, except
+    /// in Gemini CLI.
     pub fn trust(&self, folder: &Path) {
         let folder = folder.to_str().expect("scratch paths are UTF-8");
         self.edit(CLAUDE_STATE, |text| {
@@ -68,6 +91,11 @@ impl Agents {
         });
         self.edit(CODEX_CONFIG, |text| {
             format!("{text}\n[projects.{}]\ntrust_level = 'trusted'\n", json!(folder))
+        });
+        self.edit(GEMINI_TRUST, |text| {
+            let mut folders: Value = serde_json::from_str(&text).expect("a JSON object");
+            folders[folder] = "TRUST_FOLDER".into();
+            folders.to_string()
         });
     }
 
@@ -87,12 +115,18 @@ impl Host {
 }
 
 /// The programs to put on a host's `PATH`, or what is missing.
-pub(crate) fn programs() -> Result<[(&'static str, PathBuf); 3], String> {
+pub(crate) fn programs() -> Result<[(&'static str, PathBuf); 5], String> {
     let installed = |name| {
         let path = tools_dir().join("agents/node_modules/.bin").join(name);
         path.canonicalize()
             .map(|path| (name, path))
             .map_err(|_| format!("{name}, which tests/run installs"))
     };
-    Ok([installed("claude")?, installed("codex")?, ("node", find_program("node").ok_or("node")?)])
+    Ok([
+        installed("claude")?,
+        installed("codex")?,
+        installed("gemini")?,
+        installed("opencode")?,
+        ("node", find_program("node").ok_or("node")?),
+    ])
 }

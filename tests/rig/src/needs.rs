@@ -13,7 +13,7 @@ pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/
 pub enum Need {
     /// Every [`Host`](crate::Host) needs these, so [`needs!`](crate::needs) always checks them.
     Namespaces,
-    /// The real `claude` and `codex`.
+    /// The real `claude`, `codex`, `gemini` and `opencode`.
     Agents,
     /// A [`Cable`](crate::Cable).
     Network,

@@ -1,4 +1,4 @@
-//! Anthropic's Messages API, as Claude Code uses it.
+//! Anthropic's Messages API, as Claude Code and OpenCode use it.
 
 use serde_json::{Value, json};
 
@@ -81,7 +81,9 @@ impl Dialect for Anthropic {
         if let Some(call) = &answer.call {
             let (name, input) = match call {
                 Call::Shell { command, .. } => {
-                    ("Bash", json!({ "command": command, "description": "A scripted step" }))
+                    let lower_case = conversation.tools.iter().any(|tool| tool == "bash");
+                    let shell = if lower_case { "bash" } else { "Bash" };
+                    (shell, json!({ "command": command, "description": "A scripted step" }))
                 }
                 Call::Tool { name, input } => (name.as_str(), input.clone()),
             };

@@ -23,7 +23,7 @@ pub(super) trait Dialect {
 /// One response, both whole and as a stream.
 pub(super) struct Rendered {
     pub whole: Value,
-    /// Sent before any `SLOW` or `HOLD`.
+    /// Sent before any `SLOW` or `HOLD`, unless it is null.
     pub opening: Value,
     pub events: Vec<Event>,
 }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response};
 
 use super::anthropic::Anthropic;
-use super::dialect::{Dialect, Event, FRESH_TOKENS, Plan, Window, text};
+use super::dialect::{Dialect, Event, FRESH_TOKENS, Plan, Window};
+use super::gemini::Gemini;
 use super::openai::OpenAi;
 use super::stage::{Decision, Stage};
 use super::{Api, now};
@@ -15,27 +16,27 @@ use super::{Api, now};
 const TEXT_PACE: Duration = Duration::from_millis(50);
 
 pub(super) fn serve(mut request: Request, stage: &Stage) -> io::Result<()> {
-    let (api, dialect): (Api, &dyn Dialect) =
-        match request.url().split('?').next().unwrap_or_default() {
-            "/v1/messages" => (Api::Anthropic, &Anthropic),
-            "/v1/responses" => (Api::OpenAi, &OpenAi),
-            "/v1/messages/count_tokens" => {
-                return reply(request, 200, &[], &json!({ "input_tokens": FRESH_TOKENS }));
-            }
-            _ => {
-                return reply(
-                    request,
-                    404,
-                    &[],
-                    &json!({ "error": { "message": "No such API in the scripted model" } }),
-                );
-            }
-        };
+    let path = request.url().split('?').next().unwrap_or_default().to_owned();
+    let gemini = Gemini::at(&path);
+    let (api, dialect): (Api, &dyn Dialect) = match (path.as_str(), &gemini) {
+        ("/v1/messages", _) => (Api::Anthropic, &Anthropic),
+        ("/v1/responses", _) => (Api::OpenAi, &OpenAi),
+        (_, Some(gemini)) => (Api::Gemini, gemini),
+        _ if path.ends_with("/count_tokens") || path.ends_with(":countTokens") => {
+            let count = json!({ "input_tokens": FRESH_TOKENS, "totalTokens": FRESH_TOKENS });
+            return reply(request, 200, &[], &count);
+        }
+        _ => {
+            let error = json!({ "error": { "message": "No such API in the scripted model" } });
+            return reply(request, 404, &[], &error);
+        }
+    };
     let body: Value = match serde_json::from_reader(io::BufReader::new(request.as_reader())) {
         Ok(body) => body,
         Err(error) => return reply(request, 400, &[], &dialect.error(400, &error.to_string())),
     };
-    let (conversation, streamed) = (dialect.read(&body), body["stream"] == true);
+    let conversation = dialect.read(&body);
+    let streamed = gemini.as_ref().map_or(body["stream"] == true, |gemini| gemini.streams);
 
     let (answer, steps) = match stage.decide(api, &conversation, body, now()) {
         Decision::Answer { answer, steps } => (answer, steps),
@@ -61,7 +62,9 @@ pub(super) fn serve(mut request: Request, stage: &Stage) -> io::Result<()> {
     }
 
     let mut stream = EventStream::open(request, &headers)?;
-    stream.send(&rendered.opening)?;
+    if !rendered.opening.is_null() {
+        stream.send(&rendered.opening)?;
+    }
     stage.pause(&steps);
     for event in &rendered.events {
         let (Event::Text(value) | Event::Other(value)) = event;
@@ -96,11 +99,13 @@ impl EventStream {
         out.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n")?;
         headers.iter().try_for_each(|(name, value)| write!(out, "{name}: {value}\r\n"))?;
         out.write_all(b"transfer-encoding: chunked\r\nconnection: close\r\n\r\n")?;
+        out.flush()?;
         Ok(Self(out))
     }
 
     fn send(&mut self, event: &Value) -> io::Result<()> {
-        self.chunk(&format!("event: {}\ndata: {event}\n\n", text(&event["type"])))
+        let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
+        self.chunk(&format!("{}data: {event}\n\n", name.unwrap_or_default()))
     }
 
     /// An empty chunk ends the response.

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod dialect;
+mod gemini;
 mod http;
 mod openai;
 mod script;
@@ -20,7 +21,9 @@ use crate::wait_for_value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
+    /// Claude Code and OpenCode.
     Anthropic,
+    Gemini,
     OpenAi,
 }
 
