@@ -13,6 +13,8 @@ const LINE: usize = 1000;
 const PATH: usize = 4096;
 const QUESTION: usize = 8000;
 const MOST_CHOICES: usize = 32;
+/// Of one agent's tools, and of its subagents.
+const MOST_PARTS: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 struct Room {
@@ -114,7 +116,14 @@ fn tidy_pane(pane: &mut Pane) {
     let Some(agent) = &mut pane.agent else { return };
     cut([&mut agent.name], NAME);
     cut(&mut agent.detail, LINE);
+    agent.conversation.take_if(|it| !it.path.iter().chain([&it.id]).all(|text| is_plain(text)));
+    agent.tools.truncate(MOST_PARTS);
+    cut(agent.tools.iter_mut().flat_map(|tool| [&mut tool.name, &mut tool.subject]), LINE);
+    agent.subagents.truncate(MOST_PARTS);
+    cut(agent.subagents.iter_mut().flat_map(|it| [&mut it.id, &mut it.task]), LINE);
     if let Some(question) = &mut agent.question {
+        // Cut or cleaned, it would be another command.
+        question.tool.take_if(|tool| !tool.is_plain());
         cut([&mut question.id], NAME);
         // Line breaks stay: joined up, the command that it asks about would read as another.
         let mut characters = question.text.chars();

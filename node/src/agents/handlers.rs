@@ -61,6 +61,14 @@ async fn report(call: Call, request: AgentReport) -> Result<()> {
 /// Whatever is not understood gets an empty reply at once, so that the agent is never held up.
 async fn hook(call: Call, request: AgentHook) -> Result<String> {
     let Ok(session) = call.node.agents.session(call.pane()?.id()) else { return Ok(String::new()) };
+    if let Some((adapter, payload)) =
+        session.adapter.zip(serde_json::from_str(&request.payload).ok())
+    {
+        adapter
+            .hear(&payload)
+            .into_iter()
+            .for_each(|event| session.observe(Evidence::Event(event)));
+    }
     let asked = session.adapter.and_then(|adapter| adapter.permission_request(&request.payload));
     let Some(asked) = asked else { return Ok(String::new()) };
     // Statuses from before this hook must not be taken for the end of its question.

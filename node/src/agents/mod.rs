@@ -1,7 +1,10 @@
 //! Agents: starting them, knowing what they are doing, and talking to them without typing blind.
 
+#[allow(dead_code)]
 mod adapters;
 mod answer;
+#[allow(dead_code)]
+mod event;
 mod handlers;
 mod hooks;
 mod launch;
@@ -11,6 +14,7 @@ mod session;
 mod status;
 mod tracker;
 mod trust;
+mod wiring;
 
 use std::{
     collections::HashMap,
@@ -87,9 +91,13 @@ impl Agents {
             since: Timestamp::now(),
             ..Agent::default()
         };
+        let mut command = manifest.command(prompt.as_deref(), model.as_deref());
+        let folder = wiring::folder(&self.base.home, &id);
+        let env = wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?;
         let spec = PaneSpec {
             id: id.clone(),
-            command: manifest.command(prompt.as_deref(), model.as_deref()),
+            command,
+            env,
             cwd,
             keep: true,
             record: Pane {
@@ -100,7 +108,10 @@ impl Agents {
             },
             ..PaneSpec::default()
         };
-        self.panes.create(spec).await?;
+        if let Err(failure) = self.panes.create(spec).await {
+            wiring::remove(&folder).await;
+            return Err(failure);
+        }
         self.adopt(&id, prompt.is_some() && manifest.takes_prompt())?;
         Ok(id)
     }
@@ -140,7 +151,8 @@ impl Agents {
         let adapter = adapters::find(&agent.name).filter(|_| record.kind == PaneKind::Agent);
         let trusted = adapter.is_some() && trust::is_trusted(&self.base.wanted.borrow(), &record);
         let tracker = Tracker::new(adapter, agent, first_prompt_due, Timestamp::now());
-        let session = Arc::new(Session::new(self.panes.clone(), pane, adapter, tracker));
+        let folder = wiring::folder(&self.base.home, id);
+        let session = Arc::new(Session::new(self.panes.clone(), pane, adapter, tracker, folder));
         session.trusts_folder.store(trusted, Relaxed);
         if let Some(exit) = record.exit {
             // Replayed statuses would start its last turn over.
@@ -153,12 +165,18 @@ impl Agents {
     }
 
     async fn tend(self, session: Arc<Session>) {
+        let companion = async {
+            if let Some(adapter) = session.adapter {
+                adapter.accompany(session.clone()).await;
+            }
+        };
         tokio::select! {
-            _ = async { tokio::join!(session.follow(), trust::accept_dialog(&session)) } => {}
+            _ = async { tokio::join!(session.follow(), trust::accept_dialog(&session), companion) } => {}
             () = self.see_out(&session) => {}
         }
         self.sessions.lock().remove(session.id());
         session.hooks.release_all();
+        wiring::remove(&session.folder).await;
     }
 
     /// Returns when the pane has gone. It stays after a failure, or if it belongs to a task.

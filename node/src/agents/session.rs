@@ -1,6 +1,7 @@
 //! One pane's agent: feeds its tracker from the pane, and publishes what the tracker concludes.
 
 use std::{
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -33,6 +34,8 @@ const LOOK_DELAY: Duration = Duration::from_millis(150);
 pub(super) struct Session {
     pub pane: Arc<LivePane>,
     pub adapter: Option<&'static dyn Adapter>,
+    /// Holds the files that its adapter prepared for this launch.
+    pub folder: PathBuf,
     pub hooks: HeldHooks,
     /// Held from waiting to type a prompt until its turn has started.
     pub prompting: tokio::sync::Mutex<()>,
@@ -59,10 +62,12 @@ impl Session {
         pane: Arc<LivePane>,
         adapter: Option<&'static dyn Adapter>,
         tracker: Tracker,
+        folder: PathBuf,
     ) -> Self {
         Self {
             pane,
             adapter,
+            folder,
             hooks: HeldHooks::default(),
             prompting: tokio::sync::Mutex::default(),
             answering: tokio::sync::Mutex::default(),

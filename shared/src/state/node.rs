@@ -4,7 +4,7 @@ use postcard_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::tables::{named, tables};
-use crate::{PaneId, ProjectId, TaskId, Timestamp, screen::Size};
+use crate::{PaneId, ProjectId, TaskId, Timestamp, screen::Size, text};
 
 tables! {
     /// One machine, as its node sees it.
@@ -103,6 +103,53 @@ pub struct Agent {
     pub detail: Option<String>,
     /// When it entered this state.
     pub since: Timestamp,
+    pub conversation: Option<Conversation>,
+    /// The tools that it is running, oldest first.
+    pub tools: Vec<Tool>,
+    /// The subagents at work inside its own process.
+    pub subagents: Vec<Subagent>,
+}
+
+/// The agent's own record of what is said in a pane.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Schema)]
+#[serde(default)]
+pub struct Conversation {
+    /// The id that the agent resumes it by.
+    pub id: String,
+    /// Its transcript, on the agent's machine.
+    pub path: Option<String>,
+}
+
+/// One use of a tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Schema)]
+#[serde(default)]
+pub struct Tool {
+    /// As the agent names it, such as `Bash` or `Edit`.
+    pub name: String,
+    /// The command, path or address that it acts on; empty if it has none.
+    pub subject: String,
+}
+
+impl Tool {
+    /// The longest subject, in bytes, that a question carries.
+    pub const LONGEST_SUBJECT: usize = 8000;
+
+    /// Whether it can be shown and passed on with nothing cut or cleaned away.
+    pub fn is_plain(&self) -> bool {
+        self.subject.len() <= Self::LONGEST_SUBJECT
+            && text::printable(&self.subject) == self.subject
+            && text::one_line(&self.name, 128) == self.name
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Schema)]
+#[serde(default)]
+pub struct Subagent {
+    pub id: String,
+    /// What it was asked to do.
+    pub task: String,
+    /// The parent's open question is this one's.
+    pub waiting: bool,
 }
 
 #[derive(
@@ -136,6 +183,19 @@ pub struct Question {
     pub text: String,
     /// Answered by number, from 1.
     pub choices: Vec<String>,
+    pub kind: QuestionKind,
+    /// What it wants leave to run, exactly. `None` if that is in any doubt.
+    pub tool: Option<Tool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Schema)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    /// An answer may let it do something. Any question not known to be a choice is this.
+    #[default]
+    Permission,
+    /// It wants an opinion, and no answer grants anything.
+    Choice,
 }
 
 /// A project on one machine.

@@ -6,9 +6,18 @@ mod codex;
 #[cfg(test)]
 mod tests;
 
-use muster_shared::methods::Answer;
+use std::{path::Path, pin::Pin, sync::Arc};
 
-use super::reading::{Reading, Snapshot};
+use muster_shared::{Result, methods::Answer};
+use serde_json::Value;
+
+use super::{
+    event::Event,
+    reading::{Reading, Snapshot},
+    session::Session,
+};
+
+pub(super) type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 pub(super) static ALL: &[&dyn Adapter] = &[&claude::Claude, &codex::Codex];
 
@@ -24,6 +33,22 @@ pub(super) trait Adapter: Sync {
 
     /// A flag, with any value, that wires one launch to Muster.
     fn wiring(&self) -> Vec<String>;
+
+    /// Whatever else one launch needs. A failure stops the launch.
+    fn prepare<'a>(&'a self, _site: &'a Site<'a>) -> Pending<'a, Result<Prepared>> {
+        Box::pin(async { Ok(Prepared::default()) })
+    }
+
+    /// Runs beside the session and feeds it through [`Session::observe`], until either ends. It is
+    /// started again after the node restarts, and finds its launch's files in `session.folder`.
+    fn accompany(&self, _session: Arc<Session>) -> Pending<'static, ()> {
+        Box::pin(async {})
+    }
+
+    /// What a hook's payload tells. Nothing, for an event that this build does not know.
+    fn hear(&self, _payload: &Value) -> Vec<Event> {
+        Vec::new()
+    }
 
     /// The argument, placed after `--`, that the program takes as this prompt.
     fn prompt_argument(&self, prompt: &str) -> String {
@@ -44,6 +69,24 @@ pub(super) trait Adapter: Sync {
     fn permission_request(&self, _payload: &str) -> Option<PermissionRequest> {
         None
     }
+}
+
+/// Where an agent is about to start.
+pub(super) struct Site<'a> {
+    /// The command, up to and including the agent's program.
+    pub program: &'a [String],
+    pub cwd: &'a Path,
+    /// Where [`Prepared::files`] go. Only the owner can enter it, and it goes with the pane.
+    pub folder: &'a Path,
+}
+
+#[derive(Default)]
+pub(super) struct Prepared {
+    /// Placed straight after the program.
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    /// Names within [`Site::folder`], and their contents.
+    pub files: Vec<(&'static str, String)>,
 }
 
 pub(super) struct PermissionRequest {

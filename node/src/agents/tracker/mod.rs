@@ -17,6 +17,7 @@ use muster_shared::{
 
 use super::{
     adapters::Adapter,
+    event::Event,
     reading::{Dialog, Reading, squeezed},
     status::{Phase, Status},
 };
@@ -27,7 +28,9 @@ const LONGEST_DETAIL: usize = 300;
 const MOST_ASKING_PARTS: usize = 32;
 
 pub(super) enum Evidence {
+    /// From OSC 7501, or from an API that gives the whole state just as exactly.
     Status(Status),
+    Event(Event),
     /// From `agent report`.
     Report(AgentState, Option<String>),
     Screen(Reading),
@@ -163,7 +166,10 @@ impl Tracker {
                 (self.reading, self.changed) = (Some(reading), now);
             }
             Evidence::Exit(exit) => self.take_exit(exit, now),
-            Evidence::Screen(_) | Evidence::Seen | Evidence::Time => {}
+            Evidence::Event(Event::Conversation(conversation)) => {
+                self.agent.conversation = Some(conversation);
+            }
+            Evidence::Event(_) | Evidence::Screen(_) | Evidence::Seen | Evidence::Time => {}
         }
         if !self.exited && !self.reported {
             match self.strongest().cloned() {
@@ -272,6 +278,7 @@ impl Tracker {
             id: format!("q{:012x}", fastrand::u64(..1 << 48)),
             text: one_line(text, LONGEST_QUESTION),
             choices: choices.iter().map(|choice| one_line(choice, LONGEST_DETAIL)).collect(),
+            ..Question::default()
         };
         let words = |question: &Question| squeezed(&(question.choices.concat() + &question.text));
         if self.agent.question.as_ref().map(words) != Some(words(&question)) {
