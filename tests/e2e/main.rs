@@ -16,6 +16,10 @@ mod ssh;
 mod stress;
 mod survival;
 mod tasks;
+mod tui;
+mod tui_network;
+mod tui_panes;
+mod tui_splits;
 
 use muster_rig::{Home, Host};
 

@@ -140,7 +140,7 @@ pub static TABLE: &[Section] = {
             bind("v", &[OpenBeside(Across)], "Open to the right"),
             bind("s", &[OpenBeside(DOWN)], "Open below"),
             bind("/", &[Filter], "Filter; ! keeps waiting agents"),
-            bind("esc", &[ToTree], "Clear the filter, or leave a page"),
+            bind("esc", &[ToTree], "Back to the tree; there, clear the filter"),
             bind("Q", &[Queue], "Review queue"),
             bind("!", &[NextWaiting], "Next agent that needs you"),
             bind("t", &[NewTask], "New task"),
@@ -169,7 +169,7 @@ pub static TABLE: &[Section] = {
             bind("esc h left tab", &[ToTree], "Back to the tree").shown("esc"),
         ] },
         Section { title: "After the prefix", scope: Scope::Prefix, bindings: &[
-            bind("esc tab", &[ToTree], "Back to the tree, as any unbound key").shown("esc"),
+            bind("esc tab", &[ToTree], "Back to the tree; so does any unbound key").shown("esc"),
             bind("Q", &[Queue], "Review queue"),
             bind("!", &[NextWaiting], "Next agent that needs you"),
             bind("t", &[NewTask], "New task"),
@@ -219,7 +219,7 @@ pub static TABLE: &[Section] = {
             bind("n N", &[NextMatch { reverse: false }, NextMatch { reverse: true }], "Next or previous match"),
             bind("v space", &[Select], "Start or drop a selection"),
             bind("y enter", &[Copy], "Copy and leave"),
-            bind("q esc", &[LeaveScrollMode], "Leave, as any unbound key"),
+            bind("q esc", &[LeaveScrollMode], "Leave; so does any unbound key"),
         ] },
     ]
 };
@@ -244,9 +244,11 @@ impl Action {
         own.map(|pair| pair.0).or_else(inherited)
     }
 
+    /// Its words in the table, less the remark after a semicolon.
     pub fn label(self) -> &'static str {
         let mut all = TABLE.iter().flat_map(|section| section.bindings);
-        all.find(|binding| binding.actions.contains(&self)).map_or("", |binding| binding.label)
+        let binding = all.find(|binding| binding.actions.contains(&self));
+        binding.and_then(|binding| binding.label.split(';').next()).unwrap_or_default()
     }
 
     /// Whether a viewer is refused it.

@@ -126,6 +126,12 @@ impl Fleet {
         self.state.projects.get(id).map_or(id.as_str(), |project| &project.name)
     }
 
+    /// For where the project is named already, since a task's branch starts with that name.
+    pub fn short_branch_name<'a>(&self, branch: &'a BranchRef) -> &'a str {
+        let rest = branch.name.strip_prefix(self.project_name(&branch.project));
+        rest.and_then(|rest| rest.strip_prefix('/')).unwrap_or(&branch.name)
+    }
+
     pub fn has(&self, page: &Page) -> bool {
         match page {
             Page::Queue | Page::Starting(_) => true,

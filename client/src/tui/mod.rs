@@ -61,7 +61,12 @@ async fn find_pane(connection: &Connection, start: &Start) -> Result<Option<Pane
     let row = connection.call(target, &PaneList {}).await?.pop();
     let missing =
         || Failure::new(Code::NotFound, "there is no such pane").hint("see `muster pane list`");
-    Ok(Some(row.ok_or_else(missing)?.id))
+    let row = row.ok_or_else(missing)?;
+    if start.attach && row.pane.exit.is_some() {
+        return Err(Failure::new(Code::Invalid, format!("the program in {} has exited", row.id))
+            .hint(format!("see what it left with `muster --pane {}`", row.id)));
+    }
+    Ok(Some(row.id))
 }
 
 async fn serve(

@@ -7,7 +7,7 @@ use crate::tui::{
     actions::Action,
     chrome::bars::tab_name,
     dialogs::{Dialog, Intent, forms, menus},
-    layout::{Axis, Page},
+    layout::{Axis, Page, Regions},
     net::requests,
 };
 
@@ -88,7 +88,7 @@ impl App {
         match action {
             Action::Focus(direction) => {
                 tab.zoomed = false;
-                let regions = crate::tui::layout::Regions::new(self.display.size, tab, false);
+                let regions = Regions::new(self.display.size, tab, false);
                 regions
                     .beside(page, direction)
                     .into_iter()

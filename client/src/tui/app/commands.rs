@@ -11,7 +11,7 @@ use ratatui::layout::Position;
 use super::App;
 use crate::tui::{
     actions::{Action, Scope},
-    chrome::tree::Node,
+    chrome::tree::{Node, Tree},
     dialogs::{Asking, Dialog, Editor, Form, Help, forms, menus},
     fleet::Place,
     layout::Page,
@@ -142,7 +142,7 @@ impl App {
     }
 
     /// Moves about the tree, taking the keyboard there.
-    pub(super) fn browse(&mut self, change: impl FnOnce(&mut crate::tui::chrome::tree::Tree)) {
+    pub(super) fn browse(&mut self, change: impl FnOnce(&mut Tree)) {
         (self.keyboard.in_tree, self.due.select) = (true, None);
         change(&mut self.tree);
         self.touch();

@@ -167,7 +167,7 @@ impl App {
         } else {
             live.and_then(|(id, live)| match live.scrollback() {
                 Some(back) if back.cursor.is_some() => Some("Scroll".to_owned()),
-                Some(back) if back.top < live.view.top() => Some("History".to_owned()),
+                Some(_) if live.is_scrolled_back() => Some("History".to_owned()),
                 _ => bars::trouble(&self.fleet, id, live).filter(|_| !live.slot.has_border()),
             })
         };

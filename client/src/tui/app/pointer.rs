@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use muster_shared::{
     PaneId,
-    screen::{Input, KeyCode, Modifiers, Mouse, MouseButton, MouseKind, MouseReporting},
+    screen::{Input, KeyCode, Modifiers, Mouse, MouseButton, MouseKind, MouseReporting, RowNumber},
 };
 use ratatui::layout::{Position, Rect};
 
@@ -13,7 +13,7 @@ use crate::tui::{
     actions::Action,
     chrome::sketch::Hit,
     layout::{Divider, Page, Slot},
-    pane::Extent,
+    pane::{Extent, Live, Point},
 };
 
 const MULTIPLE_CLICK: Duration = Duration::from_millis(400);
@@ -28,6 +28,8 @@ pub struct Pointer {
     clicks: Option<(Instant, Position, u8)>,
     /// When a selection held past a pane's edge next scrolls.
     scrolls_at: Option<Instant>,
+    /// The first row of the live screen, if a selection began there.
+    live_top: Option<RowNumber>,
 }
 
 #[derive(Clone)]
@@ -206,6 +208,7 @@ impl App {
             self.drag_on();
         } else if is_inside {
             let first = unit(live, point, clicks);
+            self.pointer.live_top = live.scrollback().is_none().then(|| live.top());
             self.pointer.drag = Some(Drag::Selection(first, clicks));
             if let Some(live) = self.panes.get_mut(id) {
                 live.look(|back, _| back.selection = (clicks > 1).then_some(first));
@@ -250,8 +253,12 @@ impl App {
         if let Some(Drag::Selection(..)) = self.pointer.drag.take() {
             self.copy_selection();
             self.touch();
-            if let Some(live) = self.live() {
-                live.look(|back, _| back.selection = None);
+            // Output that came meanwhile should not leave the person in the history.
+            let began = self.pointer.live_top;
+            match self.live() {
+                Some(live) if Some(live.top()) == began => live.return_to_live(),
+                Some(live) => live.look(|back, _| back.selection = None),
+                None => {}
             }
         }
     }
@@ -291,7 +298,7 @@ impl App {
 }
 
 /// What one, two or three clicks select at a point.
-fn unit(live: &crate::tui::pane::Live, at: crate::tui::pane::Point, clicks: u8) -> Extent {
+fn unit(live: &Live, at: Point, clicks: u8) -> Extent {
     match clicks {
         1 => Extent::between(at, at),
         2 => Extent::word(at, |number| live.row(number)),

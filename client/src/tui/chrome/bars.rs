@@ -87,7 +87,9 @@ pub fn border(
     let project = place.project.as_ref().filter(|_| !matches!(slot.page, Page::Project(..)));
     let path: Vec<_> = (machine.map(|id| fleet.machine_name(id)).into_iter())
         .chain(project.map(|id| fleet.project_name(id)))
-        .chain(place.branch.as_ref().filter(|_| pane.is_some()).map(|branch| &*branch.name))
+        .chain(
+            place.branch.as_ref().filter(|_| pane.is_some()).map(|it| fleet.short_branch_name(it)),
+        )
         .collect();
     if let Some(trouble) = slot.page.pane().and_then(|id| trouble(fleet, id, live?)) {
         sketch.text(bottom, Span::styled(format!(" {trouble} "), theme::WARN));

@@ -19,6 +19,9 @@ use super::{
 };
 use crate::tui::{actions::Action, fleet::Fleet, layout::Page};
 
+/// From this width a row's reason and verdict fit beside its name.
+const ROOMY: u16 = 76;
+
 #[derive(Default)]
 pub struct Queue {
     order: Vec<QueueKey>,
@@ -140,12 +143,15 @@ impl Queue {
                 parts.push(Part::Project(project(fleet, row)));
             }
             parts.push(Part::Head(index, row));
+            parts.extend(
+                (area.width < ROOMY).then(|| Part::Body(index, standing(row).into(), None)),
+            );
             let Some(question) = row.question.as_ref().filter(|_| index == self.cursor) else {
                 let detail = Line::styled(one_line(&row.detail, 400), theme::MUTED);
                 parts.extend((!row.detail.is_empty()).then_some(Part::Body(index, detail, None)));
                 continue;
             };
-            let room = usize::from(area.height).saturating_sub(question.choices.len() + 3).max(2);
+            let room = usize::from(area.height).saturating_sub(question.choices.len() + 4).max(2);
             let mut lines: Vec<_> = wrap(&question.text, area.width.saturating_sub(5))
                 .into_iter()
                 .map(Line::from)
@@ -196,7 +202,7 @@ impl Queue {
                     if index == self.cursor {
                         sketch.fill(whole, theme::cursor_row(has_keyboard));
                     }
-                    head(sketch, area, fleet, row);
+                    head(sketch, area, fleet, row, whole.width >= ROOMY);
                 }
                 Part::Body(_, line, None) => _ = sketch.text(indent(area, 2), line),
                 Part::Body(_, line, Some(action)) => {
@@ -223,16 +229,20 @@ impl Queue {
     }
 }
 
-fn head(sketch: &mut Sketch, area: Rect, fleet: &Fleet, row: &QueueRow) {
-    let (mark, words) = reason(row.reason);
-    let mut facts = vec![Span::raw("  "), words];
-    let is_said =
-        |check: &CheckState| row.reason == Reason::CheckFailed && *check == CheckState::Failed;
-    if let Some(check) = row.check.filter(|check| !is_said(check)) {
-        facts.extend([Span::styled(" · ", theme::MUTED), theme::verdict(check)]);
+/// The reason, and the check's verdict unless that is the reason.
+fn standing(row: &QueueRow) -> Vec<Span<'static>> {
+    let mut spans = vec![reason(row.reason).1];
+    let is_said = row.reason == Reason::CheckFailed && row.check == Some(CheckState::Failed);
+    if let Some(check) = row.check.filter(|_| !is_said) {
+        spans.extend([Span::styled(" · ", theme::MUTED), theme::verdict(check)]);
     }
-    let machine = one_line(fleet.machine_name(&row.machine), usize::from(area.width / 6).max(4));
+    spans
+}
+
+fn head(sketch: &mut Sketch, area: Rect, fleet: &Fleet, row: &QueueRow, is_roomy: bool) {
+    let mut facts = if is_roomy { [vec!["  ".into()], standing(row)].concat() } else { Vec::new() };
+    let machine = one_line(fleet.machine_name(&row.machine), 16);
     facts.push(Span::styled(format!("  {machine} {:>3}", sketch.age(row.since)), theme::MUTED));
     let rest = sketch.text_right(area, facts);
-    sketch.text(rest, vec![mark, " ".into(), name(fleet, row).into()]);
+    sketch.text(rest, vec![reason(row.reason).0, " ".into(), name(fleet, row).into()]);
 }

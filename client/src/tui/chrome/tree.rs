@@ -240,7 +240,11 @@ impl Builder<'_> {
         mark: Span<'static>,
         badges: Vec<Span<'static>>,
     ) -> &mut Entry {
-        let (label, node) = (self.fleet.label(&page), Node::Page(page));
+        let label = match &page {
+            Page::Branch(_, branch) => self.fleet.short_branch_name(branch).to_owned(),
+            _ => self.fleet.label(&page),
+        };
+        let node = Node::Page(page);
         self.entries.push_mut(Entry {
             node,
             depth,

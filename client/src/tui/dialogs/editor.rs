@@ -150,7 +150,7 @@ mod tests {
     fn edited(mut editor: Editor, paste: &str, keys: &str) -> String {
         editor.width = 20;
         editor.input(&Input::Paste(paste.to_owned()));
-        keys.split(' ').for_each(|key| drop(editor.input(&Input::Key(key.parse().unwrap()))));
+        keys.split(' ').for_each(|key| assert!(editor.input(&Input::Key(key.parse().unwrap()))));
         editor.text
     }
 

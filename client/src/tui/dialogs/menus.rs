@@ -51,15 +51,15 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
             &[NewTask, NewAgent, NewTerminal, SetCheck, Rename, CopyName, Remove]
         }
         (Page::Machine(_), _) => &[AddProject, NewAgent, NewTerminal, AddMachine, Remove],
-        (Page::Queue | Page::Starting(_), _) => &[NewTask, AddProject, AddMachine, Help, Detach],
+        (Page::Queue | Page::Starting(_), _) => &[NewTask, AddProject, AddMachine, Help],
     };
     let monitor =
         page.pane().and_then(|id| fleet.pane(id)).map(|pane| pane.monitor).unwrap_or_default();
     let item = |action: &Action| {
         let is_on = (*action == AlertOnSilence && monitor.silence)
             || (*action == AlertOnActivity && monitor.activity);
-        let words = action.label().split(", as ").next().unwrap_or_default();
-        let label = format!("{words}{}", if is_on { " ✓" } else { "" });
+
+        let label = format!("{}{}", action.label(), if is_on { " ✓" } else { "" });
         Item::new(action.key(scope).unwrap_or_default(), label, Intent::Do(*action))
     };
     let allowed = actions.iter().filter(|action| fleet.may_act() || !action.changes_the_fleet());

@@ -77,10 +77,18 @@ impl Live {
         self.show_guesses();
     }
 
-    /// The first row on screen. A pane taller than its slot keeps its cursor in view.
+    /// The first row on screen.
     pub fn top(&self) -> RowNumber {
-        let below = (self.view.cursor().row + 1).saturating_sub(self.slot.inner.height);
-        self.scrollback.as_ref().map_or(self.view.top() + below.into(), |back| back.top)
+        self.scrollback.as_ref().map_or(self.live_top(), |back| back.top)
+    }
+
+    /// A pane taller than its slot keeps its cursor in view.
+    fn live_top(&self) -> RowNumber {
+        self.view.top() + (self.view.cursor().row + 1).saturating_sub(self.slot.inner.height).into()
+    }
+
+    pub fn is_scrolled_back(&self) -> bool {
+        self.top() < self.live_top()
     }
 
     pub fn row(&self, number: RowNumber) -> Option<&Row> {
@@ -171,9 +179,10 @@ impl Live {
     pub fn look<T>(&mut self, change: impl FnOnce(&mut Scrollback, &View) -> T) -> T {
         let (top, height) = (self.top(), self.slot.inner.height);
         let back = self.scrollback.get_or_insert_with(|| Scrollback::new(top, height));
+        back.height = height;
         let result = change(back, &self.view);
         let is_at_rest = back.cursor.is_none() && back.selection.is_none();
-        if is_at_rest && back.top >= self.view.top() {
+        if is_at_rest && !self.is_scrolled_back() {
             self.scrollback = None;
         }
         self.repaint();
