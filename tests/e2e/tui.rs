@@ -381,6 +381,6 @@ fn random_keys_clicks_and_sizes_never_crash_it() {
         ana.ok(&["--version"]);
     }
     tui.resize(120, 40);
-    tui.send("\x1b[24~\x1b[27u\x02?");
-    tui.wait_for("After ctrl+b");
+    tui.send("\x1b[24~\x1b[27u\x02\t?");
+    tui.wait_for("╭ Keys");
 }

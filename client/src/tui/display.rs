@@ -20,6 +20,7 @@ use super::{
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const SPINNER_STEP: Duration = Duration::from_millis(125);
 
+#[derive(Default)]
 pub struct Display {
     pub canvas: Canvas,
     pub sketch: Sketch,
@@ -33,19 +34,6 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(size: Size) -> Self {
-        Self {
-            canvas: Canvas::new(size),
-            sketch: Sketch::default(),
-            size,
-            is_stale: true,
-            spinners: Vec::new(),
-            phase: 0,
-            turns_at: None,
-            ages_at: None,
-        }
-    }
-
     pub fn clear(&mut self, size: Size) {
         self.canvas.clear(size);
         (self.size, self.is_stale) = (size, true);

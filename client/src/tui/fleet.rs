@@ -1,11 +1,13 @@
 //! What the coordinator last said about the fleet, and the questions that views ask of it.
 
+use std::collections::HashSet;
+
 use muster_shared::{
     Failure, MachineId, PaneId, ProjectId,
     home::PANE_VARIABLE,
     methods::Server,
     rpc::Role,
-    state::{AgentState, Branch, BranchRef, FleetState, Pane, PlacedPane},
+    state::{AgentState, Branch, BranchRef, FleetChange, FleetState, Pane, PlacedPane, Tables},
     text::one_line,
 };
 
@@ -19,6 +21,9 @@ pub struct Fleet {
     /// Why the coordinator cannot be reached. Meanwhile the state is what was last seen.
     pub outage: Option<Failure>,
     own_pane: Option<PaneId>,
+    /// Panes that went while their machine was offline. A coordinator that crashed may have
+    /// forgotten its newest ones, so they stay until the machine can say.
+    missing: HashSet<PaneId>,
 }
 
 /// Where something is, as far as that is known.
@@ -56,7 +61,40 @@ impl Tally {
 impl Fleet {
     pub fn new(state: FleetState, server: Server) -> Self {
         let own_pane = std::env::var(PANE_VARIABLE).ok().map(PaneId::from);
-        Self { state, server, outage: None, own_pane }
+        Self { state, server, outage: None, own_pane, missing: HashSet::new() }
+    }
+
+    /// Returns the pages that no longer exist.
+    pub fn apply(&mut self, changes: Vec<FleetChange>) -> Vec<Page> {
+        let mut gone = Vec::new();
+        for change in changes {
+            match &change {
+                FleetChange::Pane(id, None) => {
+                    self.missing.insert(id.clone());
+                    continue;
+                }
+                FleetChange::Pane(id, Some(_)) => _ = self.missing.remove(id),
+                FleetChange::Machine(id, None) => gone.push(Page::Machine(id.clone())),
+                FleetChange::Checkout((on, id), None) => {
+                    gone.push(Page::Project(on.clone(), id.clone()))
+                }
+                FleetChange::Branch((on, name), None) => {
+                    gone.push(Page::Branch(on.clone(), name.clone()))
+                }
+                _ => {}
+            }
+            self.state.apply(change);
+        }
+        for id in std::mem::take(&mut self.missing) {
+            if self.can_reach(&id) {
+                self.state.panes.remove(&id);
+                gone.push(Page::Pane(id));
+            } else {
+                self.missing.insert(id);
+            }
+        }
+        gone.retain(|page| !self.has(page));
+        gone
     }
 
     pub fn may_act(&self) -> bool {

@@ -50,7 +50,7 @@ pub async fn run(session: Session, start: Start) -> Result<()> {
     let fleet = fleet::Fleet::new(state, server);
     let page = app::first_page(&fleet, pane, start.machine.as_deref())?;
     let (keys, output) = terminal::take_over()?;
-    let app = App::new(&session, net, fleet, output.size(), page, start.attach);
+    let app = App::new(&session, net, fleet, page, start.attach);
     // On a task, because waking the future that a runtime blocks on costs a system call.
     tokio::spawn(serve(app, keys, output, events)).await.attempting("run the TUI")?
 }

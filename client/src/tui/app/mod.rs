@@ -17,7 +17,7 @@ use muster_shared::{
     methods::PaneMarkSeen,
     rpc::Target,
     screen::{Frame, Size},
-    state::{AgentState, FleetChange, Tables},
+    state::{AgentState, FleetChange},
 };
 use pointer::Pointer;
 
@@ -105,7 +105,6 @@ impl App {
         session: &Session,
         net: Net,
         fleet: Fleet,
-        size: Size,
         page: Option<Page>,
         attached: bool,
     ) -> Self {
@@ -131,7 +130,7 @@ impl App {
             status,
             pointer: Pointer::default(),
             regions: Regions::default(),
-            display: Display::new(size),
+            display: Display::default(),
             due: Due { lists: true, layout: true, ..Due::default() },
         };
         match page {
@@ -252,26 +251,9 @@ impl App {
     }
 
     fn apply(&mut self, changes: Vec<FleetChange>) {
-        let mut gone = Vec::new();
-        for change in changes {
-            match &change {
-                FleetChange::Pane(id, None) => {
-                    self.panes.forget(id);
-                    gone.push(Page::Pane(id.clone()));
-                }
-                FleetChange::Machine(id, None) => gone.push(Page::Machine(id.clone())),
-                FleetChange::Checkout((on, id), None) => {
-                    gone.push(Page::Project(on.clone(), id.clone()))
-                }
-                FleetChange::Branch((on, name), None) => {
-                    gone.push(Page::Branch(on.clone(), name.clone()))
-                }
-                _ => {}
-            }
-            self.fleet.state.apply(change);
-        }
+        let gone = self.fleet.apply(changes);
+        gone.iter().filter_map(Page::pane).for_each(|id| self.panes.forget(id));
         self.due.lists = true;
-        gone.retain(|page| !self.fleet.has(page));
         self.close(&gone);
     }
 

@@ -55,12 +55,6 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    pub fn new(size: Size) -> Self {
-        let mut canvas = Self::default();
-        canvas.clear(size);
-        canvas
-    }
-
     /// Starts afresh, trusting nothing about what the terminal shows.
     pub fn clear(&mut self, size: Size) {
         (self.size, self.rows) = (size, vec![Vec::new(); size.rows.into()]);
@@ -109,6 +103,7 @@ impl Canvas {
 
     fn write(&mut self, y: u16, span: Span) {
         self.set_style(span.style);
+        self.move_to(span.column, y);
         if let Some(link) = span.link {
             let _ = write!(self.out, "\x1b]8;id={:x};{link}\x1b\\", fingerprint(link));
         }
@@ -240,7 +235,8 @@ mod tests {
 
     #[test]
     fn an_echoed_character_costs_one_byte() {
-        let mut canvas = Canvas::new(Size::new(20, 2));
+        let mut canvas = Canvas::default();
+        canvas.clear(Size::new(20, 2));
         canvas.row(3, 1, &Row::plain("$ l"), 0..15);
         bytes(&mut canvas);
         canvas.row(3, 1, &Row::plain("$ ls"), 0..15);
@@ -251,7 +247,8 @@ mod tests {
     fn a_terminal_ends_up_showing_the_rows_that_were_drawn() {
         let red = Style { bg: Color::Indexed(1), ..Style::PLAIN };
         let mut random = fastrand::Rng::with_seed(1);
-        let mut canvas = Canvas::new(Size::new(12, 4));
+        let mut canvas = Canvas::default();
+        canvas.clear(Size::new(12, 4));
         let mut terminal = vt100::Parser::new(4.try_into().unwrap(), 12.try_into().unwrap(), 0);
         for step in 0..1500 {
             if random.u8(..4) == 0 {
