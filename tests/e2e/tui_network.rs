@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use muster_rig::{Home, Repo, Signal, Terminal, kill, needs, signal, wait_until};
+use muster_rig::{Home, Repo, Signal, Terminal, kill, needs, signal, wait_for_value, wait_until};
 use muster_shared::methods::Typed;
 
 use crate::{
@@ -54,7 +54,7 @@ fn type_until_guessed(home: &Home, tui: &Terminal, pane: &str) -> (Stall, String
 fn it_keeps_its_screen_through_an_outage_and_types_each_key_once() {
     needs!();
     let home = running();
-    script(&home, "notes", "stty -icanon; cat >/dev/null");
+    script(&home, "notes", "stty -icanon; cat >typed");
     let tui = open(&home, &["--pane", "notes"]);
     tui.send("before.");
     tui.wait_for("│before.");
@@ -77,7 +77,9 @@ fn it_keeps_its_screen_through_an_outage_and_types_each_key_once() {
 
     kill(home.pid("node"));
     tui.send("crash.");
-    tui.wait_for(&format!("│{screen}crash. "));
+    tui.wait_for("crash. ");
+    let typed = || std::fs::read_to_string(home.host().path("typed")).unwrap();
+    wait_for_value("each key once", typed, |typed| *typed == format!("{screen}crash."));
 }
 
 #[test]

@@ -225,3 +225,32 @@ impl Fleet {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use muster_shared::state::Machine;
+
+    use super::*;
+
+    #[test]
+    fn a_pane_is_gone_only_when_its_machine_can_say_so() {
+        let server = Server {
+            version: String::new(),
+            listen: None,
+            addresses: Vec::new(),
+            person: String::new(),
+            role: Role::Admin,
+            machine: None,
+        };
+        let machine =
+            |online| FleetChange::Machine("m".into(), Some(Machine { online, ..<_>::default() }));
+        let placed = PlacedPane { machine: "m".into(), ..<_>::default() };
+        let pane =
+            |id: &str, exists: bool| FleetChange::Pane(id.into(), exists.then(|| placed.clone()));
+        let mut fleet = Fleet::new(FleetState::default(), server);
+        fleet.apply(vec![machine(true), pane("a", true), pane("b", true)]);
+        assert_eq!(fleet.apply(vec![pane("a", false), pane("b", false), machine(false)]), []);
+        assert_eq!(fleet.apply(vec![pane("a", true), machine(true)]), [Page::Pane("b".into())]);
+        assert_eq!(fleet.panes().len(), 1);
+    }
+}
