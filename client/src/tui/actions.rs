@@ -113,7 +113,7 @@ impl Binding {
         Self { shown, ..self }
     }
 
-    pub fn keys(&self) -> &'static str {
+    pub fn shown_keys(&self) -> &'static str {
         self.shown
     }
 
@@ -287,7 +287,8 @@ mod tests {
     #[test]
     fn the_manual_lists_the_table() {
         let section = |section: &Section| {
-            let row = |binding: &Binding| format!("| `{}` | {} |\n", binding.keys(), binding.label);
+            let row =
+                |binding: &Binding| format!("| `{}` | {} |\n", binding.shown_keys(), binding.label);
             let rows: String = section.bindings.iter().map(row).collect();
             format!("\n### {}\n\n| Keys | Action |\n|---|---|\n{rows}", section.title)
         };

@@ -32,7 +32,7 @@ impl Help {
             let title = section.title.replace("the prefix", &prefix.to_string());
             lines.push(Line::styled(title, theme::BOLD));
             for binding in section.bindings {
-                let keys = Span::styled(format!("{:16}", binding.keys()), theme::ACCENT);
+                let keys = Span::styled(format!("{:16}", binding.shown_keys()), theme::ACCENT);
                 lines.push(vec![keys, binding.label.into()].into());
             }
             lines.push(Line::default());
