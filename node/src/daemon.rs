@@ -52,6 +52,7 @@ pub async fn run(home: Home, options: Options) -> Result<()> {
     if order != Order::Reload {
         node.panes.stop_supervision().await;
     }
+    node.panes.seal().await;
     if order == Order::StopAndKill {
         node.panes.close_all().await;
     }

@@ -189,3 +189,23 @@ fn a_pane_has_muster_and_not_the_outer_terminals_markers() {
     wait_for_text(&home, &id, "[]\nThe agent has no identities.");
     home.wait_for_json("the rename", &["pane", "list"], |panes| panes[0]["name"] == "renamed");
 }
+
+/// A kept pane that makes `~/go` when it is told to end, and then has to be killed.
+pub fn slow_to_close(home: &Home) -> String {
+    let program = "trap 'touch ~/go' HUP TERM; echo ready; while :; do sleep 0.05; done";
+    let id = home.ok(&["pane", "new", "--keep", "--", "sh", "-c", program]);
+    wait_for_text(home, &id, "ready");
+    id
+}
+
+#[test]
+fn a_pane_that_is_closing_as_the_node_stops_stays_closed() {
+    needs!();
+    let home = started();
+    let mut closing = home.spawn(&["pane", "close", "--yes", &slow_to_close(&home)]);
+    wait_until("the close to begin", || home.host().path("go").exists());
+    closing.kill();
+    home.ok(&["down"]);
+    home.ok(&["up"]);
+    assert_eq!(home.json(&["pane", "list"]), serde_json::json!([]));
+}

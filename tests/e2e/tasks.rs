@@ -302,3 +302,15 @@ fn a_pane_takes_its_worktrees_branch_even_if_it_came_before_the_project() {
     home.ok(&["project", "remove", "web", "--yes"]);
     wait_for_branch(Value::Null);
 }
+
+#[test]
+fn an_agent_that_would_start_during_down_kill_does_not_outlive_it() {
+    needs!();
+    let desk = Desk::new();
+    crate::survival::slow_to_close(&desk.home);
+    desk.hook("post-checkout", "touch ~/reached; until [ -e ~/go ]; do sleep 0.05; done");
+    let _asking = desk.home.spawn(&["task", "new", "Fix", "--project", "api"]);
+    desk.wait_for_file("reached");
+    desk.home.ok(&["down", "--kill"]);
+    assert_eq!(desk.home.json(&["status"])["pids"], json!([]));
+}

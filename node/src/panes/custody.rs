@@ -38,6 +38,7 @@ impl Panes {
             restart: Mutex::new(restart),
             live: Mutex::default(),
             spawning: Default::default(),
+            closing: Default::default(),
             typists,
             background: background_runtime()?,
         }));
@@ -120,7 +121,9 @@ impl Panes {
         let (keeper, _, events) = Keeper::connect(&self.0.base.home).await?;
         self.0.keeper.send_replace(keeper.clone());
         for pane in self.all() {
-            if let Some(terminal) = pane.terminal() {
+            // One that is on its way out may have been released already, and would be kept for ever.
+            let stays = *pane.life.borrow() == Life::Running;
+            if let Some(terminal) = pane.terminal().filter(|_| stays) {
                 keeper.hold(pane.id().to_string(), Some(pane.pid()), terminal).await?;
             }
         }

@@ -67,6 +67,8 @@ struct Inner {
     live: Mutex<HashMap<PaneId, Arc<LivePane>>>,
     /// Held for reading while a program is being spawned and is not yet in `live`.
     spawning: tokio::sync::RwLock<()>,
+    /// Held for reading until a pane that is being closed has left the keeper too.
+    closing: tokio::sync::RwLock<()>,
     typists: Typists,
     /// Parses the panes that nobody is watching, so that their floods never delay an echo.
     background: Handle,
@@ -177,12 +179,19 @@ impl Panes {
 
     /// Ends the pane's whole process tree and removes it.
     pub async fn close(&self, id: &PaneId) -> Result<()> {
+        let _closing = self.0.closing.read().await;
         self.close_each(&[self.get(id)?]).await;
         Ok(())
     }
 
+    /// Finishes the starts and closes that are under way. Later ones wait for ever, since the
+    /// process is about to end.
+    pub async fn seal(&self) {
+        std::mem::forget(self.0.spawning.write().await);
+        std::mem::forget(self.0.closing.write().await);
+    }
+
     pub async fn close_all(&self) {
-        let _no_more = self.0.spawning.write().await;
         self.close_each(&self.all()).await;
     }
 
@@ -226,7 +235,6 @@ impl Panes {
 
     /// Stops reading every pane and saves it, so that the next node carries on without a gap.
     pub async fn freeze(&self) {
-        std::mem::forget(self.0.spawning.write().await);
         let panes = self.all();
         panes.iter().for_each(|pane| pane.move_on(Life::Frozen));
         for pane in &panes {
