@@ -53,8 +53,8 @@ pub struct Options {
 pub async fn run(home: Home, options: Options) -> Result<()> {
     daemon::prepare_process();
     linux::reap_inherited_children();
-    let claim = Daemon::Coordinator.claim(&home)?;
     let mut orders = Orders::listen()?;
+    let claim = Daemon::Coordinator.claim(&home)?;
     let coordinator = claim.report(Coordinator::start(home, options).await)?;
     while orders.next().await == Order::Reload {
         if let Err(failure) = daemon::check_runs(daemon::program()?).await {

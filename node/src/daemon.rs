@@ -30,9 +30,9 @@ pub(crate) fn command(background: bool) -> Result<Command> {
 
 pub async fn run(home: Home, options: Options) -> Result<()> {
     prepare_process();
+    let mut orders = Orders::listen()?;
     let claim = Daemon::Node.claim(&home)?;
     let again = command(options.background)?;
-    let mut orders = Orders::listen()?;
     let node = claim.report(start(home, options, &again).await)?;
     tracing::info!("node {} is running", muster_shared::VERSION);
     let order = loop {

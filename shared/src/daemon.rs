@@ -150,7 +150,13 @@ impl Daemon {
 
     /// Returns once the order has been carried out. False if the daemon was not running.
     pub async fn order(self, home: &Home, order: Order) -> Result<bool> {
-        let Some(pid) = self.pid(home) else { return Ok(false) };
+        let Some(pid) = self.pid(home) else {
+            if order != Order::Reload {
+                // It may have just crashed, and must not be brought back.
+                let _ = fs::remove_file(self.file(home, "report"));
+            }
+            return Ok(false);
+        };
         let earlier = self.report(home);
         let signal = match order {
             Order::Stop => Signal::TERM,
@@ -170,6 +176,11 @@ impl Daemon {
             self.poll(home, "stop", || (self.pid(home) != Some(pid)).then_some(Ok(()))).await?;
         }
         Ok(true)
+    }
+
+    /// False once it was told to stop while it was not running, or its home was deleted.
+    pub fn is_wanted(self, home: &Home) -> bool {
+        self.file(home, "report").exists()
     }
 
     /// Returns once no such daemon runs.
@@ -222,7 +233,7 @@ impl Claim {
     }
 }
 
-/// The daemon's end of [`Daemon::order`]. Make it before reporting a start.
+/// The daemon's end of [`Daemon::order`]. Make it before the claim, which invites signals.
 pub struct Orders([signals::Signal; 5]);
 
 impl Orders {

@@ -1,6 +1,6 @@
 //! Panes outlive every Muster process, and closing one leaves nothing behind.
 
-use muster_rig::{Home, is_running, kill, needs, wait_for_value, wait_until};
+use muster_rig::{Home, Signal, is_running, kill, needs, signal, wait_for_value, wait_until};
 use serde_json::Value;
 
 use crate::{pane, wait_for_text};
@@ -208,4 +208,18 @@ fn a_pane_that_is_closing_as_the_node_stops_stays_closed() {
     home.ok(&["down"]);
     home.ok(&["up"]);
     assert_eq!(home.json(&["pane", "list"]), serde_json::json!([]));
+}
+
+#[test]
+fn down_just_after_a_crash_keeps_the_node_down() {
+    needs!();
+    let home = started();
+    let keeper = home.pid("keeper");
+    signal(keeper, Signal::STOP);
+    kill(home.pid("node"));
+    home.ok(&["down"]);
+    signal(keeper, Signal::CONT);
+    let node = || home.json(&["status"])["node"].take();
+    wait_until("the keeper to decide", || !is_running(keeper) || !node().is_null());
+    assert_eq!(node(), Value::Null);
 }

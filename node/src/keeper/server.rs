@@ -52,13 +52,11 @@ pub async fn run(home: Home) -> Result<()> {
             tracing::info!("the node left: {error}");
         }
         drop(socket);
-        if keeper.node.is_none() && keeper.kept.values().all(|kept| kept.entry.pid == 0) {
-            return Ok(());
-        }
         if connected.elapsed() > STEADY {
             restarts.reset();
         }
-        socket = keeper.await_node(&listener, &mut restarts).await;
+        let Some(next) = keeper.await_node(&listener, &mut restarts).await else { return Ok(()) };
+        socket = next;
     }
 }
 
@@ -163,7 +161,12 @@ impl Keeper {
     }
 
     /// Spools every output until a node connects, restarting the node if it asked for that.
-    async fn await_node(&mut self, listener: &Listener, restarts: &mut Backoff) -> UnixStream {
+    /// `None` once there is nothing to keep and no node to restart.
+    async fn await_node(
+        &mut self,
+        listener: &Listener,
+        restarts: &mut Backoff,
+    ) -> Option<UnixStream> {
         let mut spooling = JoinSet::new();
         for kept in self.kept.values() {
             for (spool, output) in kept.spools.iter().zip(&kept.descriptors) {
@@ -171,11 +174,11 @@ impl Keeper {
             }
         }
         let mut restart = std::pin::pin!(tokio::time::sleep(RESTART_DELAY + restarts.next_pause()));
-        loop {
+        while self.node.is_some() || self.kept.values().any(|kept| kept.entry.pid != 0) {
             tokio::select! {
                 socket = listener.accept() => {
                     spooling.shutdown().await;
-                    return socket;
+                    return Some(socket);
                 }
                 _ = self.children.recv() => drop(self.reap()),
                 () = &mut restart, if self.node.is_some() => {
@@ -184,12 +187,12 @@ impl Keeper {
                 }
             }
         }
+        None
     }
 
     fn restart_node(&mut self) {
         let Some(program) = &self.node else { return };
-        if !super::socket(&self.home).exists() {
-            // The home was deleted, and a new node would only make it again.
+        if !Daemon::Node.is_wanted(&self.home) {
             self.node = None;
         } else if Daemon::Node.pid(&self.home).is_none() {
             let command = spawn::command(program).attempting("restart the node");
