@@ -223,3 +223,17 @@ fn down_just_after_a_crash_keeps_the_node_down() {
     wait_until("the keeper to decide", || !is_running(keeper) || !node().is_null());
     assert_eq!(node(), Value::Null);
 }
+
+#[test]
+fn a_typo_in_the_config_costs_no_history() {
+    needs!();
+    let home = started();
+    home.ok(&["config", "set", "panes.history", "30000"]);
+    let id = gated(&home, "seq 15000", "seq 15001 20000; cat");
+    wait_for_text(&home, &id, "15000");
+    home.host().sh("echo 'histroy = 1' >>muster/config.toml");
+    home.ok(&["reload"]);
+    home.host().sh("echo >gate");
+    wait_for_text(&home, &id, "20000");
+    assert_eq!(home.ok(&["pane", "read", &id, "--history"]).lines().count(), 20000);
+}

@@ -28,17 +28,22 @@ impl LiveConfig {
 
     /// Fails, naming the line, while the file is broken.
     pub fn get(&self) -> Result<Config> {
+        self.over_fleet(self.written()?)
+    }
+
+    fn over_fleet(&self, written: Value) -> Result<Config> {
         let mut settings = self.fleet.lock().clone();
-        overlay(&mut settings, self.written()?);
+        overlay(&mut settings, written);
         serde_json::from_value(settings).map_err(|cause| {
             Failure::new(Code::NeedsUpgrade, format!("the fleet's settings do not fit: {cause}"))
                 .hint("run `muster machine upgrade` for this machine")
         })
     }
 
-    /// For work that must go on while the file is broken: then the defaults apply.
+    /// For work that must go on while the file is broken: then the fleet's settings apply.
     pub fn get_or_default(&self) -> Config {
-        self.get().inspect_err(|failure| tracing::warn!("{failure}")).unwrap_or_default()
+        let config = self.get().inspect_err(|failure| tracing::warn!("{failure}"));
+        config.or_else(|_| self.over_fleet(serde_json::json!({}))).unwrap_or_default()
     }
 
     /// What the coordinator sends in `node.configure`.
