@@ -87,6 +87,41 @@ fn a_second_node_on_one_host_gets_a_name_of_its_own() {
 }
 
 #[test]
+fn a_chosen_name_is_given_or_refused_and_never_changed() {
+    needs!();
+    let hub = listening();
+    let (far, token) = (hub.sibling("far"), hub.ok(&["invite", "node"]));
+    let mut node = far.spawn(&["node", "--join", &token, "--name", "hub"]);
+    wait_until("an answer", || !is_running(node.pid()) || names(&hub).len() > 1);
+    assert_eq!(names(&hub), ["hub"]);
+    node.wait_for_log("another machine is named hub");
+    assert_eq!(node.wait_for_exit().code(), Some(1));
+
+    let mut node = far.spawn(&["node", "--join", &token, "--name", "far"]);
+    let id = wait_for_machine(&hub, "far", true)["id"].take();
+    node.kill();
+    let mut node = far.spawn(&["node", "--name", "hub"]);
+    node.wait_for_log("another machine is named hub");
+    node.kill();
+    let _node = far.spawn(&["node", "--name", "near"]);
+    assert_eq!(wait_for_machine(&hub, "near", true)["id"], id);
+}
+
+#[test]
+fn up_on_a_joined_node_does_not_need_its_coordinator() {
+    needs!();
+    let hub = listening();
+    let (far, _node) = join_node(&hub, "far", &[]);
+    far.ok(&["down"]);
+    hub.ok(&["down"]);
+    let up = far.run(&["up", "--json"]);
+    assert!(up.code() == Some(0) && up.stderr.contains("keeps dialling"), "{up:?}");
+    assert!(up.json()["coordinator"].is_null() && up.json()["node"].is_object(), "{up:?}");
+    hub.ok(&["up"]);
+    wait_for_machine(&hub, "far", true);
+}
+
+#[test]
 fn each_bad_token_is_refused_for_its_own_reason() {
     needs!();
     let hub = listening();

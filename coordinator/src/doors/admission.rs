@@ -48,7 +48,7 @@ async fn identify(coordinator: &Coordinator, peer: Peer, hello: &Hello) -> Resul
             Ok(Guest::Person(Principal::owner(coordinator.people.owner().to_owned())))
         }
         (Peer::Owner { .. }, Party::Node) => {
-            coordinator.machines.enrol_own(&hello.name).await.map(Guest::Machine)
+            coordinator.machines.enrol_own(hello).await.map(Guest::Machine)
         }
         (Peer::Key(pin), Party::Client) => person(coordinator, pin, hello).await.map(Guest::Person),
         (Peer::Key(pin), Party::Node) => machine(coordinator, pin, hello).await.map(Guest::Machine),
@@ -76,7 +76,7 @@ async fn machine(coordinator: &Coordinator, pin: Pin, hello: &Hello) -> Result<M
     if let Some(secret) = hello.secret {
         match invites.claim(secret, Party::Node, pin).await {
             Ok(Some(invite)) => {
-                machines.enrol_invited(pin, &hello.name).await?;
+                machines.enrol_invited(pin, hello).await?;
                 invite.spend().await?;
             }
             // A service may pass its first token at every start, long after it was forgotten.
@@ -84,9 +84,10 @@ async fn machine(coordinator: &Coordinator, pin: Pin, hello: &Hello) -> Result<M
             Ok(None) | Err(_) => {}
         }
     }
-    machines.by_key(pin).ok_or_else(|| {
+    let id = machines.by_key(pin).ok_or_else(|| {
         unknown_key("ask an admin for `muster invite node`, then run `muster node --join TOKEN`")
-    })
+    })?;
+    machines.follow_chosen_name(&id, hello).await.map(|()| id)
 }
 
 fn unknown_key(next_step: &str) -> Failure {

@@ -11,8 +11,10 @@ use muster_shared::{
     identity::Pin,
     link::ssh::SshTarget,
     methods::MachineRow,
+    rpc::Hello,
     state::{FleetChange, Machine, Transport},
     store::{Json, Store},
+    text,
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -91,7 +93,7 @@ impl Machines {
         self.find(|record| record.pins.contains(&pin))
     }
 
-    pub(super) fn by_name(&self, name: &str) -> Option<MachineId> {
+    fn by_name(&self, name: &str) -> Option<MachineId> {
         self.find(|record| record.machine.name == name)
     }
 
@@ -118,27 +120,54 @@ impl Machines {
         Ok(Record { machine, ..Record::default() })
     }
 
-    /// The coordinator's own machine follows its node's name, when that name is free.
-    pub async fn enrol_own(&self, wished_name: &str) -> Result<MachineId> {
-        if let Some(id) = self.own() {
-            if let Ok(Record { machine, .. }) = self.new_record(wished_name)
-                && machine.name == wished_name
-            {
-                self.edit(&id, |record| record.machine.name = machine.name).await;
-            }
+    /// The coordinator's own machine follows its host's name, when that name is free.
+    pub async fn enrol_own(&self, hello: &Hello) -> Result<MachineId> {
+        let own = self.own();
+        self.check_chosen_name(own.as_ref(), hello)?;
+        if let Some(id) = own {
+            self.take_name_if_free(&id, &hello.name).await;
             return Ok(id);
         }
-        let (id, mut record) = (MachineId::random(), self.new_record(wished_name)?);
+        let (id, mut record) = (MachineId::random(), self.new_record(&hello.name)?);
         record.machine.transport = Transport::Local;
         self.put(&id, record).await.map(|()| id)
     }
 
-    pub async fn enrol_invited(&self, pin: Pin, wished_name: &str) -> Result<()> {
-        if self.by_key(pin).is_some() {
+    pub async fn enrol_invited(&self, pin: Pin, hello: &Hello) -> Result<()> {
+        let known = self.by_key(pin);
+        self.check_chosen_name(known.as_ref(), hello)?;
+        if known.is_some() {
             return Ok(());
         }
-        let record = Record { pins: vec![pin], ..self.new_record(wished_name)? };
+        let record = Record { pins: vec![pin], ..self.new_record(&hello.name)? };
         self.put(&MachineId::random(), record).await
+    }
+
+    /// A node that is started with another `--name` is renamed.
+    pub async fn follow_chosen_name(&self, id: &MachineId, hello: &Hello) -> Result<()> {
+        self.check_chosen_name(Some(id), hello)?;
+        if hello.is_name_chosen {
+            self.take_name_if_free(id, &hello.name).await;
+        }
+        Ok(())
+    }
+
+    fn check_chosen_name(&self, id: Option<&MachineId>, hello: &Hello) -> Result<()> {
+        if hello.is_name_chosen { self.check_name_is_free(id, &hello.name) } else { Ok(()) }
+    }
+
+    /// Fails if a machine other than `id` has the name.
+    pub(super) fn check_name_is_free(&self, id: Option<&MachineId>, name: &str) -> Result<()> {
+        match self.by_name(name) {
+            Some(holder) if Some(&holder) != id => Err(name_taken(name)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn take_name_if_free(&self, id: &MachineId, name: &str) {
+        if text::check_name("machine", name).is_ok() && self.by_name(name).is_none() {
+            self.edit(id, |record| record.machine.name = name.to_owned()).await;
+        }
     }
 
     /// Shows the record at once, so that its name is taken while it is being written.
@@ -271,6 +300,11 @@ fn offline(machine: &Machine) -> Failure {
         Transport::Local => "start its node with `muster up`",
         _ => "try again when `muster machine list` shows it online",
     })
+}
+
+pub(super) fn name_taken(name: &str) -> Failure {
+    Failure::new(Code::Conflict, format!("another machine is named {name}"))
+        .hint("choose another with `--name`, or free it with `muster machine remove`")
 }
 
 fn removed() -> Failure {

@@ -53,6 +53,7 @@ impl Dialler {
         }
         let mut hello = Hello::new(Party::Node);
         hello.name = profile.name.clone().unwrap_or(hello.name);
+        hello.is_name_chosen = profile.name.is_some();
         hello.labels = profile.labels.clone();
 
         let mut membership = Membership::load(home, Party::Node)?;

@@ -47,6 +47,8 @@ pub struct Hello {
     pub party: Party,
     /// The machine's name, or the device's.
     pub name: String,
+    /// A person chose the name, so no other will do.
+    pub is_name_chosen: bool,
     pub labels: Vec<(String, String)>,
     /// From an invite, the first time.
     pub secret: Option<Secret>,
@@ -76,6 +78,7 @@ impl Hello {
             platform: Self::own_platform(),
             party,
             name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            is_name_chosen: false,
             labels: Vec::new(),
             secret: None,
             fingerprints: own_fingerprints(),
@@ -169,7 +172,7 @@ mod tests {
     #[test]
     fn frozen_messages_keep_their_shape() {
         let envelope = Key::for_path::<(Hello, Result<Welcome>, Header)>("").to_bytes();
-        assert_eq!(u64::from_be_bytes(envelope), 5818373401729364601);
+        assert_eq!(u64::from_be_bytes(envelope), 1733745209587119416);
         assert_eq!(u64::from_be_bytes(methods::NodeUpgrade::INFO.fingerprint), 3926542041356133468);
     }
 }

@@ -25,7 +25,7 @@ use crate::{
         self, Machines,
         binary::Binary,
         progress::{self, Reporter},
-        registry::{Record, SshRoute},
+        registry::{Record, SshRoute, name_taken},
         session::{LONGEST_LABEL, MOST_LABELS},
         upgrade::check_platform,
     },
@@ -57,11 +57,6 @@ fn check_request(machines: &Machines, request: &MachineAdd) -> Result<()> {
         Some(_) => Err(name_taken(name)),
         None => Ok(()),
     }
-}
-
-fn name_taken(name: &str) -> Failure {
-    Failure::new(Code::Conflict, format!("another machine is named {name}"))
-        .hint("choose another with `--name`, or free it with `muster machine remove`")
 }
 
 struct Install {
@@ -144,9 +139,7 @@ impl Install {
             None => machines.new_record(self.request.name.as_ref().unwrap_or(&node.hostname))?,
         };
         if let Some(name) = &self.request.name {
-            if machines.by_name(name).is_some_and(|holder| holder != id) {
-                return Err(name_taken(name));
-            }
+            machines.check_name_is_free(Some(&id), name)?;
             record.machine.name = name.clone();
         }
         if !record.pins.contains(&node.pin) {
