@@ -97,12 +97,20 @@ impl Home {
         self.run("node-tunnel.sock")
     }
 
-    /// What panes have as `SSH_AUTH_SOCK`: a symlink, so that it can follow each new login.
-    pub fn ssh_agent_link(&self) -> PathBuf {
+    /// What daemons and panes have as `SSH_AUTH_SOCK`, once some login has had an agent.
+    pub fn ssh_agent(&self) -> Option<PathBuf> {
+        const LONGEST_PATH_FOR_SSH: usize = 103;
+        let is_usable =
+            |link: &PathBuf| link.is_symlink() && link.as_os_str().len() <= LONGEST_PATH_FOR_SSH;
+        Some(self.ssh_agent_link()).filter(is_usable)
+    }
+
+    /// A symlink, so that it can follow each new login.
+    fn ssh_agent_link(&self) -> PathBuf {
         self.run("ssh-agent")
     }
 
-    /// Points [`Self::ssh_agent_link`] at this process's ssh agent, if it has a live one.
+    /// Points [`Self::ssh_agent`] at this process's ssh agent, if it has a live one.
     pub fn follow_ssh_agent(&self) -> Result<()> {
         match path_variable("SSH_AUTH_SOCK").and_then(|agent| agent.canonicalize().ok()) {
             Some(agent) => replace_symlink(&agent, &self.ssh_agent_link()),

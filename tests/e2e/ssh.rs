@@ -1,6 +1,9 @@
 //! Machines installed over ssh, and people who come in through it.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use muster_rig::{Cable, Home, Host, Sshd, is_running, kill, needs, wait_until};
 use serde_json::{Value, json};
@@ -197,4 +200,22 @@ fn a_person_joins_through_ssh_when_udp_is_blocked() {
     assert_eq!(laptop.json(&["machine", "list"])[0]["name"], "hub");
     // The login is the owner's account, and still the key decides.
     assert_refused(&laptop, &["pane", "new"], "forbidden", "yours is viewer");
+}
+
+#[test]
+fn the_coordinator_uses_the_ssh_agent_of_the_latest_login() {
+    needs!(Ssh);
+    let pair = Pair::new(&[]);
+    let host = pair.hub.host();
+    let log_in = |agent: &str| {
+        host.sh(&format!("ssh-agent -a {agent} >/dev/null"));
+        host.set_env("SSH_AUTH_SOCK", host.path(agent).to_str().unwrap());
+    };
+    pair.hub.ok(&["down"]);
+    log_in("first");
+    pair.hub.ok(&["up"]);
+    log_in("second");
+    let key = Path::new(pair.sshd.config()).with_file_name("user_key");
+    host.sh(&format!("ssh-add -q {key:?}; rm first {key:?}"));
+    assert_eq!(pair.add(&[])["online"], true);
 }

@@ -80,7 +80,7 @@ impl Up {
     }
 
     async fn start_coordinator(&self, home: &Home) -> Result<bool> {
-        let mut command = Daemon::Coordinator.command()?;
+        let mut command = command(Daemon::Coordinator, home)?;
         command.args(self.listen.iter().map(|address| format!("--listen={address}")));
         command.args(self.advertise.iter().map(|address| format!("--advertise={address}")));
         Daemon::Coordinator.start(home, command).await
@@ -106,8 +106,15 @@ fn all_run(daemons: &[Daemon], home: &Home) -> bool {
     daemons.iter().all(|daemon| daemon.pid(home).is_some())
 }
 
+/// A daemon outlives this login and its ssh agent, and still has to log in to hosts and fetch.
+fn command(daemon: Daemon, home: &Home) -> Result<std::process::Command> {
+    let mut command = daemon.command()?;
+    command.envs(home.ssh_agent().map(|agent| ("SSH_AUTH_SOCK", agent)));
+    Ok(command)
+}
+
 async fn start_node(home: &Home) -> Result<bool> {
-    let mut command = Daemon::Node.command()?;
+    let mut command = command(Daemon::Node, home)?;
     command.arg("--background");
     Daemon::Node.start(home, command).await
 }

@@ -4,6 +4,7 @@ use clap::Subcommand;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use muster_shared::{
     Code, Context, Failure, Result,
+    daemon::Daemon,
     methods::{MachineAdd, MachineList, MachineRemove, MachineRow, MachineUpgrade, Progress},
     rpc::{Method, Target},
 };
@@ -56,6 +57,9 @@ impl Command {
             Self::Add { address, name, bridge, labels, ssh_options } => {
                 let (ssh, labels) =
                     (ssh_target(&address, ssh_options)?, labels.into_iter().collect());
+                if Daemon::Coordinator.pid(cli.home()).is_some() {
+                    cli.home().follow_ssh_agent()?;
+                }
                 follow(cli, Target::Fleet, &MachineAdd { ssh, name, bridge, labels }).await
             }
             Self::List => {

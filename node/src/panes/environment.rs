@@ -48,9 +48,6 @@ const OUTER_MARKERS: &[&str] = &[
     "ZELLIJ*",
 ];
 
-/// The longest path that ssh can connect to.
-const LONGEST_SOCKET_PATH: usize = 103;
-
 /// Puts `muster` in a folder for the panes' PATH.
 pub fn prepare(home: &Home) -> Result<()> {
     create_private_folder(&home.run("bin"))?;
@@ -85,8 +82,7 @@ pub fn for_pane(
     let mut path = home.run("bin").into_os_string();
     path.extend([":".into(), crate::paths::search_path()]);
     set("PATH", &path);
-    let agent = home.ssh_agent_link();
-    if agent.is_symlink() && agent.as_os_str().len() <= LONGEST_SOCKET_PATH {
+    if let Some(agent) = home.ssh_agent() {
         set("SSH_AUTH_SOCK", &agent);
     }
     variables.extend(extra.into_iter().map(|(name, value)| (name.into(), value.into())));
