@@ -15,6 +15,7 @@ pub mod screen;
 pub mod state;
 pub mod store;
 pub mod text;
+pub mod turns;
 
 pub use failure::{Code, Context, Failure, Result};
 pub use home::Home;

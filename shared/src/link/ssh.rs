@@ -6,7 +6,8 @@ use postcard_schema::Schema;
 use serde::{Deserialize, Serialize};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, BufReader},
-    process::Command,
+    process::{Child, ChildStdin, ChildStdout, Command},
+    task::JoinHandle,
 };
 
 use super::tunnel::{Pipe, READY};
@@ -60,33 +61,13 @@ impl SshTarget {
         .unwrap_or(place)
     }
 
-    /// Runs `script`, one line of POSIX shell, with all three streams piped.
-    pub fn command(&self, script: &str) -> Command {
+    /// Starts `script`, one line of POSIX shell. Dropping the child ends ssh.
+    pub fn start(&self, script: &str) -> Result<Running> {
         let mut command = Command::new("ssh");
         command.args(&self.options).args(OPTIONS.iter().flat_map(|option| ["-o", option]));
         command.args(["-T", "--", &self.url]).arg(shell_words::join(["sh", "-c", script]));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.kill_on_drop(true);
-        command
-    }
-
-    /// Explains a failed ssh from what it printed.
-    pub fn failure(&self, stderr: &str) -> Failure {
-        let said: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
-        let said = text::one_line(&said[said.len().saturating_sub(3)..].join(" "), 400);
-        let hint = if stderr.contains("Host key verification failed") {
-            format!("log in once with `ssh {self}` to check and accept its host key")
-        } else if stderr.contains("Permission denied (") {
-            format!("Muster cannot type a password; add a key with `ssh-copy-id {self}`")
-        } else {
-            format!("check that `ssh {self}` logs in without asking anything")
-        };
-        Failure::new(Code::Offline, format!("ssh to {} failed: {said}", self.host())).hint(hint)
-    }
-
-    /// Runs a `script` that ends in `muster bridge`. Dropping the pipe ends ssh.
-    pub async fn open_bridge(&self, script: &str) -> Result<impl Pipe + use<>> {
-        let spawned = self.command(script).spawn().attempting("run ssh");
+        let spawned = command.kill_on_drop(true).spawn().attempting("run ssh");
         let mut ssh = spawned.map_err(|failure| failure.hint("install an OpenSSH client"))?;
         let (Some(stdin), Some(stdout), Some(mut stderr)) =
             (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take())
@@ -99,6 +80,25 @@ impl SshTarget {
             let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
             String::from_utf8_lossy(&said).into_owned()
         });
+        Ok(Running { ssh, stdin, stdout, complaints })
+    }
+
+    /// Explains a failed ssh from what it printed.
+    pub fn failure(&self, stderr: &str) -> Failure {
+        let said = last_words(stderr);
+        let hint = if stderr.contains("Host key verification failed") {
+            format!("log in once with `ssh {self}` to check and accept its host key")
+        } else if stderr.contains("Permission denied (") {
+            format!("Muster cannot type a password; add a key with `ssh-copy-id {self}`")
+        } else {
+            format!("check that `ssh {self}` logs in without asking anything")
+        };
+        Failure::new(Code::Offline, format!("ssh to {} failed: {said}", self.host())).hint(hint)
+    }
+
+    /// Runs a `script` that ends in `muster bridge`. Dropping the pipe ends ssh.
+    pub async fn open_bridge(&self, script: &str) -> Result<impl Pipe + use<>> {
+        let Running { ssh, stdin, stdout, complaints } = self.start(script)?;
         let mut stdout = BufReader::new(stdout);
         match tokio::time::timeout(LOGIN_TIMEOUT, skip_to_ready(&mut stdout)).await {
             Ok(Ok(())) => Ok(tokio::io::join(Owning { reader: stdout, _ssh: ssh }, stdin)),
@@ -118,6 +118,20 @@ impl fmt::Display for SshTarget {
     }
 }
 
+pub struct Running {
+    pub ssh: Child,
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    /// Its stderr, once that ends.
+    pub complaints: JoinHandle<String>,
+}
+
+/// The end of what a failed command printed, on one line.
+pub fn last_words(stderr: &str) -> String {
+    let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+    text::one_line(&lines[lines.len().saturating_sub(3)..].join(" "), 600)
+}
+
 async fn skip_to_ready(output: &mut (impl AsyncRead + Unpin)) -> std::io::Result<()> {
     let (mut output, mut seen) = (output.take(CHATTER), Vec::new());
     while !seen.ends_with(READY) {
@@ -129,7 +143,7 @@ async fn skip_to_ready(output: &mut (impl AsyncRead + Unpin)) -> std::io::Result
 /// Keeps ssh alive for as long as its output is wanted.
 struct Owning<R> {
     reader: R,
-    _ssh: tokio::process::Child,
+    _ssh: Child,
 }
 
 impl<R: AsyncRead + Unpin> AsyncRead for Owning<R> {

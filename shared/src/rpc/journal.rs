@@ -1,14 +1,9 @@
 //! A command is recorded before it acts, and a repeat returns the first result.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-};
-
 use rusqlite::OptionalExtension;
 
 use super::Method;
-use crate::{Code, CommandId, Context, Failure, Result, Timestamp, store::Store};
+use crate::{Code, CommandId, Context, Failure, Result, Timestamp, store::Store, turns::Turns};
 
 /// Callers repeat a command within minutes.
 const KEPT_MS: u64 = 3_600_000;
@@ -16,18 +11,17 @@ const SCHEMA: &[&str] = &["
     CREATE TABLE commands (id TEXT PRIMARY KEY, at INTEGER NOT NULL, result TEXT);
     CREATE INDEX commands_by_age ON commands (at)"];
 
-type Turn = tokio::sync::Mutex<()>;
-
 #[derive(Clone)]
 pub struct Journal {
     store: Store,
-    running: Arc<parking_lot::Mutex<HashMap<String, Weak<Turn>>>>,
+    /// Makes a repeat wait while the first attempt is still running.
+    running: Turns,
 }
 
 impl Journal {
     pub async fn open(store: &Store) -> Result<Self> {
         store.migrate("commands", SCHEMA).await?;
-        Ok(Self { store: store.clone(), running: Arc::default() })
+        Ok(Self { store: store.clone(), running: Turns::default() })
     }
 
     pub(super) async fn once<M: Method>(
@@ -37,8 +31,7 @@ impl Journal {
     ) -> Result<M::Reply> {
         let Some(command) = command else { return action.await };
         let key = format!("{} {command:.64}", M::INFO.name);
-        let turn = self.turn(&key);
-        let _held = turn.lock().await;
+        let _turn = self.running.take(&key).await;
         match self.begin(key.clone()).await? {
             Some(Some(first)) => {
                 serde_json::from_str(&first).attempting("read the first result")?
@@ -57,15 +50,6 @@ impl Journal {
                 outcome
             }
         }
-    }
-
-    /// Makes a repeat wait while the first attempt is still running.
-    fn turn(&self, key: &str) -> Arc<Turn> {
-        let mut running = self.running.lock();
-        running.retain(|_, turn| turn.strong_count() > 0);
-        let turn = running.get(key).and_then(Weak::upgrade).unwrap_or_default();
-        running.insert(key.to_owned(), Arc::downgrade(&turn));
-        turn
     }
 
     /// Records the command, or finds its earlier record and the result in it, if any.

@@ -69,8 +69,7 @@ struct Install {
 impl Install {
     async fn run(self) -> Result<MachineRow> {
         let target = self.host.target();
-        let turn = self.coordinator.machines.logins.turn(&target.url);
-        let _held = turn.lock().await;
+        let _turn = self.coordinator.machines.logins.installs.take(&target.url).await;
         self.reporter.step(format!("logging in to {}", target.host()));
         let probe = self.host.probe().await?;
         check_platform(target.host(), &probe.platform)?;

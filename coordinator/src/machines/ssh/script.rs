@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use muster_shared::{Code, Context, Failure, Result, link::ssh::SshTarget, text::one_line};
+use muster_shared::{
+    Code, Failure, Result,
+    link::ssh::{Running, SshTarget, last_words},
+    text::one_line,
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take},
     process::{Child, ChildStdin, ChildStdout},
     task::JoinHandle,
 };
 
-/// The most that is read of each of its outputs.
+/// The most that is read of its output.
 const CHATTER: u64 = 256 << 10;
 /// The longest that it may go without answering or taking input.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -29,17 +33,9 @@ pub struct Script<'a> {
 impl<'a> Script<'a> {
     pub fn start(target: &'a SshTarget, purpose: &'static str, script: &str) -> Result<Self> {
         // The first `echo` ends any line that the login left open.
-        let spawned = target.command(&format!("echo; {script}")).spawn().attempting("run ssh");
-        let mut ssh = spawned.map_err(|failure| failure.hint("install an OpenSSH client"))?;
-        let (Some(output), Some(mut stderr)) = (ssh.stdout.take(), ssh.stderr.take()) else {
-            return Err(target.failure("its streams did not open"));
-        };
-        let complaints = tokio::spawn(async move {
-            let mut said = Vec::new();
-            let _ = (&mut stderr).take(CHATTER).read_to_end(&mut said).await;
-            String::from_utf8_lossy(&said).into_owned()
-        });
-        let (input, output) = (ssh.stdin.take(), BufReader::new(output.take(CHATTER)));
+        let Running { ssh, stdin, stdout, complaints } =
+            target.start(&format!("echo; {script}"))?;
+        let (input, output) = (Some(stdin), BufReader::new(stdout.take(CHATTER)));
         Ok(Self { target, purpose, ssh, input, output, complaints })
     }
 
@@ -85,8 +81,7 @@ impl<'a> Script<'a> {
         if status.code() == Some(SSH_FAILED) {
             return self.target.failure(&said);
         }
-        let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-        let cause = match one_line(&lines[lines.len().saturating_sub(3)..].join(" "), 600) {
+        let cause = match last_words(&said) {
             cause if cause.is_empty() => format!("the login ended with {status}"),
             cause => cause,
         };
