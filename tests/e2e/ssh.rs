@@ -6,6 +6,7 @@ use std::{
 };
 
 use muster_rig::{Cable, Home, Host, Sshd, is_running, kill, needs, wait_until};
+use muster_shared::identity::Token;
 use serde_json::{Value, json};
 
 use crate::joining::{assert_refused, named, run_in_pane, wait_for_machine};
@@ -80,6 +81,8 @@ fn a_machine_added_over_ssh_dials_quic_and_has_the_login_path() {
     assert_eq!([&added["name"], &added["transport"]], ["far", "quic"]);
     assert_eq!((&added["online"], &added["labels"]), (&json!(true), &json!({ "gpu": "1" })));
     assert!(run_in_pane(&pair.hub, "far", "greet").contains("hello from far"));
+    let inside = run_in_pane(&pair.hub, "far", "muster machine list; muster pane new -m hub");
+    assert!(inside.contains("far   online") && inside.contains("other machines"), "{inside}");
 
     let (pane, pid) = pair.start_pane();
     let again = pair.with_add(&[], |args| pair.hub.run(args));
@@ -217,5 +220,69 @@ fn the_coordinator_uses_the_ssh_agent_of_the_latest_login() {
     log_in("second");
     let key = Path::new(pair.sshd.config()).with_file_name("user_key");
     host.sh(&format!("ssh-add -q {key:?}; rm first {key:?}"));
+    assert_eq!(pair.add(&[])["online"], true);
+}
+
+#[test]
+fn ssh_leads_to_the_port_when_the_socket_is_out_of_reach() {
+    needs!(Ssh);
+    let (hub, laptop) = (crate::home("hub"), crate::home("laptop"));
+    let (cable, sshd) = (Cable::between(hub.host(), laptop.host()), Sshd::start(hub.host()));
+    cable.block_udp();
+    hub.ok(&[&["up"], &WILDCARD[..]].concat());
+    let pane = hub.ok(&["pane", "new", "--", "sh"]);
+    let mut token: Token = hub.ok(&["invite", "user", "--role", "admin"]).parse().unwrap();
+    // A scratch host has one account, so a wrong path stands in for a socket that is another's.
+    token.door.as_mut().unwrap().socket = "/nowhere".into();
+    laptop.ok(&["join", &token.to_string(), "--via", &sshd.url(), "--", "-F", sshd.config()]);
+    let tui = laptop.terminal(&["--pane", &pane]);
+    hub.ok(&["pane", "send", &pane, "echo $((4 * 111))", "--enter"]);
+    tui.wait_for("444");
+    tui.send("echo $((5 * 111))\r");
+    tui.wait_for("555");
+}
+
+/// Holds up the copy of the binary, part of the way through, until the returned file exists.
+fn stall_copy(pair: &Pair) -> PathBuf {
+    let gate = pair.far.path("gate");
+    let wait = format!("until [ -e {gate:?} ]; do sleep 0.05; done");
+    pair.far.add_script("cat", &format!("head -c 4000000; touch ~/stalled; {wait}; exec /bin/cat"));
+    pair.far.write(".bashrc", "PATH=~/tools:$PATH");
+    gate
+}
+
+#[test]
+fn copying_shows_a_bar_on_a_terminal() {
+    needs!(Ssh);
+    let pair = Pair::new(&[]);
+    let gate = stall_copy(&pair);
+    let mut add = pair.with_add(&[], |args| pair.hub.terminal(args));
+    add.wait_for_row(&["MiB/", "left"]);
+    fs::write(gate, "").unwrap();
+    assert!(add.wait_for_exit().success());
+    add.wait_for_row(&["far", "online", "bridge"]);
+    assert!(!add.text().contains("left"), "{}", add.text());
+
+    let mut upgrade = pair.hub.terminal(&["machine", "upgrade", "far"]);
+    assert!(upgrade.wait_for_exit().success());
+    upgrade.wait_for_row(&["far", "online", "bridge"]);
+}
+
+#[test]
+fn an_add_whose_coordinator_dies_leaves_no_partial_copy_and_can_be_repeated() {
+    needs!(Ssh);
+    let pair = Pair::new(&[]);
+    let gate = stall_copy(&pair);
+    let mut client = pair.with_add(&[], |args| pair.hub.spawn(args));
+    wait_until("the copy to begin", || pair.far.path("stalled").exists());
+    kill(pair.hub.pid("coordinator"));
+    assert_eq!(client.wait_for_exit().code(), Some(1));
+    client.wait_for_log("run this again");
+    fs::write(gate, "").unwrap();
+    let bin = pair.node_home().join("bin");
+    wait_until("the partial copy to go", || fs::read_dir(&bin).unwrap().next().is_none());
+
+    pair.hub.ok(&["up"]);
+    assert_eq!(pair.hub.json(&["machine", "list"]).as_array().unwrap().len(), 1);
     assert_eq!(pair.add(&[])["online"], true);
 }

@@ -163,3 +163,32 @@ impl Drop for Output {
         restore(&self.device);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{env, process::Command};
+
+    const INSIDE: &str = "MUSTER_TEST_PANIC";
+
+    /// Runs itself again on a terminal, and panics there in a side task.
+    #[tokio::test]
+    async fn a_panic_restores_the_terminal_and_stays_readable() {
+        if env::var_os(INSIDE).is_some() {
+            let (mut keys, mut output) = super::take_over().unwrap();
+            output.buffer().extend(b"drawn");
+            output.flush().unwrap();
+            keys.next().await;
+            let _ = tokio::spawn(async { panic!("on purpose") }).await;
+            return;
+        }
+        let mut again = Command::new(env::current_exe().unwrap());
+        again.args(["a_panic_restores_the_terminal", "--nocapture"]);
+        again.env(INSIDE, "1").env("RUST_BACKTRACE", "0");
+        let mut terminal = muster_rig::Terminal::start(again, 120, 40);
+        terminal.wait_for("drawn");
+        terminal.send("x");
+        assert_eq!(terminal.wait_for_exit().code(), Some(101));
+        terminal.wait_for("on purpose");
+        terminal.assert_restored();
+    }
+}
