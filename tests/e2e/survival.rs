@@ -237,3 +237,17 @@ fn a_typo_in_the_config_costs_no_history() {
     wait_for_text(&home, &id, "20000");
     assert_eq!(home.ok(&["pane", "read", &id, "--history"]).lines().count(), 20000);
 }
+
+#[test]
+fn what_was_printed_while_down_survives_a_crash_just_after_up() {
+    needs!();
+    let home = started();
+    let id = gated(&home, "true", "echo overnight; touch printed; cat");
+    home.ok(&["down"]);
+    home.host().sh("echo >gate");
+    wait_until("the output", || home.host().path("printed").exists());
+    let node = home.json(&["up"])["node"]["pid"].as_u64().unwrap();
+    kill(node as u32);
+    home.ok(&["up"]);
+    assert_eq!(home.ok(&["pane", "read", &id]), "overnight");
+}

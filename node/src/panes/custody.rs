@@ -44,11 +44,18 @@ impl Panes {
         }));
         panes.brief_keeper().await?;
         let history = panes.history_lines();
+        let mut behind = Vec::new();
         for (id, held) in held {
             let id = PaneId::from(id);
             let at_spawn = || serde_json::from_slice(&held.entry.metadata.0).unwrap_or_default();
             let record = stored.remove(&id).unwrap_or_else(at_spawn);
-            panes.adopt(id, record, held, history);
+            let has_spool = held.entry.spooled.iter().any(|spooled| !spooled.0.is_empty());
+            let pane = panes.adopt(id, record, held, history);
+            behind.extend(has_spool.then_some(pane));
+        }
+        // The keeper has let go of what it spooled, which may be hours of output.
+        for pane in behind {
+            saver::save(&pane).await;
         }
         // No keeper has these: they had exited, or the machine has restarted since.
         for (id, mut record) in stored {
@@ -61,7 +68,7 @@ impl Panes {
         Ok(panes)
     }
 
-    fn adopt(&self, id: PaneId, mut record: Pane, held: Held, history: usize) {
+    fn adopt(&self, id: PaneId, mut record: Pane, held: Held, history: usize) -> Arc<LivePane> {
         let Held { entry, mut descriptors } = held;
         let terminal = descriptors.pop();
         if let Some(Ok(size)) = terminal.as_ref().map(rustix::termios::tcgetwinsize) {
@@ -74,9 +81,10 @@ impl Panes {
         entry.spooled.iter().for_each(|spooled| _ = pane.feed(&spooled.0));
         match entry.exit_code {
             Some(code) => pane.move_on(Life::Exited(Some(code))),
-            None if !entry.is_child => watch_orphan(pane),
+            None if !entry.is_child => watch_orphan(pane.clone()),
             None => {}
         }
+        pane
     }
 
     /// The node is stopping on purpose, and the keeper should leave it stopped.
