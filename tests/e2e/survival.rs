@@ -251,3 +251,20 @@ fn what_was_printed_while_down_survives_a_crash_just_after_up() {
     home.ok(&["up"]);
     assert_eq!(home.ok(&["pane", "read", &id]), "overnight");
 }
+
+#[test]
+fn input_that_a_program_has_yet_to_read_survives_a_reload() {
+    needs!();
+    let home = started();
+    let id = gated(&home, "stty raw -echo; echo ready", "sed '/end/q' >typed; echo finished");
+    wait_for_text(&home, &id, "ready");
+    let text: String = (1..20_000).map(|n| format!("{n},")).collect();
+    home.ok(&["pane", "send", &id, &text]);
+    home.ok(&["reload"]);
+    home.ok(&["reload"]);
+    home.ok(&["pane", "send", &id, "end\n"]);
+    home.host().sh("echo >gate");
+    wait_for_text(&home, &id, "finished");
+    let typed = std::fs::read_to_string(home.host().path("typed")).unwrap();
+    assert!(typed == text + "end\n", "{} bytes arrived", typed.len());
+}

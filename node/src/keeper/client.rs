@@ -76,6 +76,12 @@ impl Keeper {
         self.ask(request, Some(descriptor)).await.map(drop)
     }
 
+    /// They come back as the metadata of an entry with no program.
+    pub async fn hold_bytes(&self, id: String, bytes: Vec<u8>) -> Result<()> {
+        let request = Request::Hold { id, pid: 0, outputs: 0, metadata: Bytes(bytes) };
+        self.ask(request, None).await.map(drop)
+    }
+
     pub async fn release(&self, id: String) -> Result<()> {
         self.ask(Request::Release { id }, None).await.map(drop)
     }

@@ -21,6 +21,8 @@ use crate::{
 
 /// The keeper's name for the file that [`Typists`] writes.
 const TYPISTS: &str = "typists";
+/// Before a pane's id, the keeper's name for input that its program had yet to read.
+const UNREAD: &str = "unread ";
 
 impl Panes {
     pub async fn start(base: Base, restart: Option<Program>) -> Result<Self> {
@@ -32,6 +34,7 @@ impl Panes {
             held.into_iter().map(|held| (held.entry.id.clone(), held)).collect();
         let typists =
             Typists::open(held.remove(TYPISTS).and_then(|mut held| held.descriptors.pop()))?;
+        let unread: Vec<_> = held.extract_if(|id, _| id.starts_with(UNREAD)).collect();
         let panes = Self(Arc::new(Inner {
             base,
             keeper: watch::Sender::new(keeper),
@@ -52,6 +55,13 @@ impl Panes {
             let has_spool = held.entry.spooled.iter().any(|spooled| !spooled.0.is_empty());
             let pane = panes.adopt(id, record, held, history);
             behind.extend(has_spool.then_some(pane));
+        }
+        for (name, held) in unread {
+            let pane = panes.get(&name[UNREAD.len()..].into());
+            if let Some(keyboard) = pane.ok().and_then(|pane| pane.keyboard()) {
+                let _ = keyboard.type_bytes(&held.entry.metadata.0);
+            }
+            panes.keeper().release(name).await?;
         }
         // The keeper has let go of what it spooled, which may be hours of output.
         for pane in behind {
@@ -85,6 +95,17 @@ impl Panes {
             None => {}
         }
         pane
+    }
+
+    /// Leaves the rest of a paste for the next node to type.
+    pub(super) async fn hand_over_input(&self, pane: &LivePane) {
+        let unread = pane.keyboard().map(|keyboard| keyboard.take_backlog()).unwrap_or_default();
+        if !unread.is_empty()
+            && let Err(failure) =
+                self.keeper().hold_bytes(format!("{UNREAD}{}", pane.id()), unread).await
+        {
+            tracing::warn!("pane {} lost input: {failure}", pane.id());
+        }
     }
 
     /// The node is stopping on purpose, and the keeper should leave it stopped.

@@ -45,6 +45,10 @@ impl Keyboard {
             .hint("nothing was typed; wait for it, or close the pane"))
     }
 
+    pub fn take_backlog(&self) -> Vec<u8> {
+        std::mem::take(&mut *self.backlog.lock()).into()
+    }
+
     /// The terminal's answers to the program's queries.
     pub fn reply(self: &Arc<Self>, bytes: &[u8]) {
         self.write(bytes, BACKLOG_FOR_REPLIES);

@@ -124,12 +124,11 @@ impl LivePane {
     pub fn send(&self, input: &Input) -> Result<()> {
         let mut bytes = Vec::new();
         self.screen.lock().encode(input, &mut bytes);
-        let keyboard = self.keyboard.lock().clone();
         let exited = || {
             Failure::new(Code::Conflict, format!("the program in pane {} has exited", self.id))
                 .hint("read it with `muster pane read`, or close it")
         };
-        keyboard.ok_or_else(exited)?.type_bytes(&bytes)
+        self.keyboard().ok_or_else(exited)?.type_bytes(&bytes)
     }
 
     /// Returns when synchronized output must be shown even if the program has not ended it.
@@ -191,6 +190,10 @@ impl LivePane {
         modes.is_some_and(|modes| {
             modes.local_modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
         })
+    }
+
+    pub(super) fn keyboard(&self) -> Option<Arc<Keyboard>> {
+        self.keyboard.lock().clone()
     }
 
     pub(super) fn terminal(&self) -> Option<Arc<OwnedFd>> {

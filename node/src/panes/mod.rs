@@ -239,6 +239,7 @@ impl Panes {
         panes.iter().for_each(|pane| pane.move_on(Life::Frozen));
         for pane in &panes {
             pane.tended().await;
+            self.hand_over_input(pane).await;
         }
         records::store(&self.0.base, panes.iter().map(|pane| pane.id().clone()).collect()).await;
     }
