@@ -2,6 +2,8 @@
 
 use std::{
     env,
+    fs::File,
+    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -34,6 +36,17 @@ pub(crate) fn find_program(name: &str, cwd: &Path) -> Option<PathBuf> {
         return muster_shared::daemon::program().ok().map(Into::into);
     }
     env::split_paths(&search_path()).map(|folder| cwd.join(folder).join(name)).find(runs)
+}
+
+/// The program that a script's first line names, if there is no such file.
+pub(crate) fn missing_interpreter(script: &Path, cwd: &Path) -> Option<String> {
+    const READ_BY_KERNEL: u64 = 256;
+    let mut start = Vec::new();
+    File::open(script).ok()?.take(READ_BY_KERNEL).read_to_end(&mut start).ok()?;
+    let line =
+        str::from_utf8(start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?).ok()?;
+    let interpreter = line.split([' ', '\t']).find(|word| !word.is_empty())?;
+    (!cwd.join(interpreter).exists()).then(|| interpreter.to_owned())
 }
 
 pub(crate) fn search_path() -> std::ffi::OsString {

@@ -268,3 +268,12 @@ fn input_that_a_program_has_yet_to_read_survives_a_reload() {
     let typed = std::fs::read_to_string(home.host().path("typed")).unwrap();
     assert!(typed == text + "end\n", "{} bytes arrived", typed.len());
 }
+
+#[test]
+fn a_script_without_its_interpreter_is_refused_by_name() {
+    needs!();
+    let home = started();
+    home.host().sh(r"printf '#!/bin/sh\r\n' >script; chmod +x script");
+    let error = home.error(&["pane", "new", "--", "./script"]);
+    assert!(error["message"].as_str().unwrap().contains(r#""/bin/sh\r""#), "{error}");
+}

@@ -285,5 +285,11 @@ fn resolve(command: Vec<String>, cwd: &std::path::Path) -> Result<Vec<OsString>>
         return Err(Failure::new(Code::NotFound, message)
             .hint("install it or give its full path; for a shell line, use `-- sh -c '…'`"));
     };
+    if let Some(interpreter) = paths::missing_interpreter(&program, cwd) {
+        let name = text::one_line(name, 80);
+        let message = format!("{name} is a script for {interpreter:?}, which this machine lacks");
+        return Err(Failure::new(Code::NotFound, message)
+            .hint("install that, or correct the script's first line"));
+    }
     Ok(std::iter::once(program.into()).chain(command.into_iter().skip(1).map(Into::into)).collect())
 }
