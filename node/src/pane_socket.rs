@@ -44,7 +44,7 @@ async fn answer(
 ) {
     if pane.is_none() && incoming.method.access != Access::Owner {
         let failure = Failure::new(Code::Forbidden, "this process is not inside a running pane")
-            .hint("run it in a pane, or unset MUSTER_SOCKET to act as yourself");
+            .hint("run it in a pane; a process that has left its pane acts as you once MUSTER_SOCKET is unset");
         return incoming.refuse(failure).await;
     }
     if incoming.method.route == Route::Socket {

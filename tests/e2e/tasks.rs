@@ -240,11 +240,12 @@ fn a_folder_that_cannot_be_a_project_is_refused_with_the_reason() {
     let Desk { home, repo } = &Desk::new();
     let (empty, bare) = (Repo::empty(home.host(), "empty"), repo.origin());
     let (missing, plain) = (home.host().path("missing"), home.host().home_dir());
+    fs::create_dir(plain.join(".git")).unwrap();
     for (path, reason) in [
         (empty.path(), "no commits"),
         (bare.path(), "bare repository"),
         (&missing, "missing"),
-        (&plain, "git repository"),
+        (&plain, "is not in a git repository"),
     ] {
         let error = home.error(&["project", "add", path.to_str().unwrap()]);
         assert!(text(&error, "message").contains(reason), "{error}");

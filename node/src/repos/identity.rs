@@ -10,8 +10,9 @@ use super::layout::{self, Layout};
 pub(super) fn resolve(folder: &Path) -> Result<Option<methods::Repository>> {
     let reading = format!("read the repository at {}", folder.display());
     let folder = folder.canonicalize().attempting(&reading)?;
+    let has_git = |above: &Path| above.join(".git").is_file() || above.join(".git/HEAD").exists();
     let here = match gix::discover(&folder) {
-        Err(_) if !folder.ancestors().any(|above| above.join(".git").exists()) => return Ok(None),
+        Err(_) if !folder.ancestors().any(has_git) => return Ok(None),
         found => found.attempting(&reading)?,
     };
     let main = here.main_repo().attempting(&reading)?;
