@@ -154,7 +154,8 @@ fn counts(fleet: &Fleet, width: u16) -> Vec<Span<'static>> {
     let tally = Tally::of(fleet.state.panes.values().map(|placed| &placed.pane));
     let offline = fleet.state.machines.values().filter(|machine| !machine.online).count();
     let counts = [
-        (theme::SPINNER, tally.working, "working", theme::ACCENT),
+        // No spinner here: agents that are out of sight should not keep a timer running.
+        ("●", tally.working, "working", theme::ACCENT),
         ("⚑", tally.waiting, "waiting", theme::WARN),
         ("✓", tally.done, "done", theme::GOOD),
         ("○", offline, "offline", theme::BAD),
