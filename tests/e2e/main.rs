@@ -4,6 +4,7 @@ mod agents;
 mod api;
 mod checks;
 mod commands;
+mod cuts;
 mod fidelity;
 mod fleet;
 mod joining;
