@@ -36,6 +36,9 @@ pub enum Command {
         /// The model, by the agent's own name for it
         #[arg(long)]
         model: Option<String>,
+        /// One of `muster account list` [default: the agent's own sign-in]
+        #[arg(long)]
+        account: Option<String>,
         /// A name for its pane
         #[arg(long)]
         name: Option<String>,
@@ -95,10 +98,10 @@ pub enum Command {
 impl Command {
     pub async fn run(self, cli: &Invocation) -> Outcome {
         match self {
-            Self::Start { agent, prompt, cwd, model, name } => {
+            Self::Start { agent, prompt, cwd, model, account, name } => {
                 prompt.as_deref().map_or(Ok(()), refuse_stray_flag)?;
                 let cwd = cli.working_folder(cwd).await?;
-                let request = AgentStart { agent, prompt, model, cwd, name };
+                let request = AgentStart { agent, prompt, model, account, cwd, name };
                 pane::show_new(cli, &cli.call(cli.machine(), &request).await?)
             }
             Self::List => {

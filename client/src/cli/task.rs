@@ -33,6 +33,9 @@ pub enum Command {
         /// The model, by the agent's own name for it
         #[arg(long)]
         model: Option<String>,
+        /// One of `muster account list` [default: the agent's own sign-in]
+        #[arg(long)]
+        account: Option<String>,
         /// The new branch [default: made from the prompt]
         #[arg(long)]
         branch: Option<String>,
@@ -52,9 +55,9 @@ pub enum Command {
 impl Command {
     pub async fn run(self, cli: &Invocation) -> Outcome {
         match self {
-            Self::New { prompt, project, agent, model, branch, on } => {
+            Self::New { prompt, project, agent, model, account, branch, on } => {
                 let on = on.into_iter().collect();
-                let request = TaskCreate { prompt, project, agent, model, branch, on };
+                let request = TaskCreate { prompt, project, agent, model, account, branch, on };
                 let row = cli.call(cli.machine(), &request).await?;
                 cli.show_row(&row)?;
                 row.task.detail.iter().for_each(output::remark);

@@ -106,7 +106,7 @@ fn tidy(change: &mut NodeChange) -> bool {
 }
 
 fn tidy_pane(pane: &mut Pane) {
-    cut(pane.name.iter_mut().chain(&mut pane.owner), NAME);
+    cut(pane.name.iter_mut().chain(&mut pane.owner).chain(&mut pane.account), NAME);
     cut([&mut pane.title, &mut pane.command], LINE);
     pane.cwd = plain(&pane.cwd);
     pane.size = pane.size.clamped();

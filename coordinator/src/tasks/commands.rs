@@ -36,6 +36,7 @@ pub async fn create(call: Call, asked: TaskCreate) -> Result<TaskRow> {
     let request = Request {
         prompt: asked.prompt,
         model: asked.model,
+        account: asked.account,
         branch: asked.branch,
         labels: asked.on,
         pinned,

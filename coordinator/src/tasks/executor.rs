@@ -125,6 +125,7 @@ async fn ask(
         prompt: request.prompt.clone(),
         agent: task.agent.clone(),
         model: request.model.clone(),
+        account: request.account.clone(),
         branch: request.branch.clone(),
     };
     link.call_under(&header, &start).await

@@ -35,6 +35,7 @@ pub fn routes(router: &mut Router<Call>) {
 struct Request {
     prompt: String,
     model: Option<String>,
+    account: Option<String>,
     branch: Option<String>,
     labels: BTreeMap<String, String>,
     pinned: Option<MachineId>,

@@ -22,7 +22,7 @@ pub(crate) fn routes(router: &mut Router<Call>) {
 }
 
 async fn start(call: Call, request: AgentStart) -> Result<PaneId> {
-    let AgentStart { agent, prompt, model, cwd, name } = request;
+    let AgentStart { agent, prompt, model, account, cwd, name } = request;
     let cwd = paths::folder(cwd.as_deref())?;
     let branch = trust::worktree_of(&cwd).and_then(|top| {
         call.node.base.state.read(|state| {
@@ -33,7 +33,10 @@ async fn start(call: Call, request: AgentStart) -> Result<PaneId> {
     });
     let record =
         Pane { name, branch, owner: call.person, created_by: call.origin, ..Pane::default() };
-    call.node.agents.start(Launch { id: PaneId::random(), agent, prompt, model, cwd, record }).await
+    call.node
+        .agents
+        .start(Launch { id: PaneId::random(), agent, prompt, model, account, cwd, record })
+        .await
 }
 
 async fn give_prompt(call: Call, request: AgentPrompt) -> Result<u64> {

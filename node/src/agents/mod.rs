@@ -47,6 +47,8 @@ pub(crate) struct Launch {
     pub agent: String,
     pub prompt: Option<String>,
     pub model: Option<String>,
+    /// The agent's own default, unless given.
+    pub account: Option<String>,
     pub cwd: PathBuf,
     /// Its name, branch, task, owner and creator.
     pub record: Pane,
@@ -80,7 +82,7 @@ impl Agents {
     }
 
     pub async fn start(&self, launch: Launch) -> Result<PaneId> {
-        let Launch { id, agent, prompt, model, cwd, record } = launch;
+        let Launch { id, agent, prompt, model, account, cwd, record } = launch;
         let manifest = Manifest::find(&self.base.config.get()?, &agent)?;
         manifest.check_installed(Some(&cwd))?;
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
@@ -104,6 +106,7 @@ impl Agents {
                 command: manifest.name().to_owned(),
                 kind: PaneKind::Agent,
                 agent: Some(agent),
+                account,
                 ..record
             },
             ..PaneSpec::default()

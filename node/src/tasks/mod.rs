@@ -131,6 +131,7 @@ async fn start_agent(call: &Call, request: &TaskStart, plan: &Plan) -> Result<()
         agent: request.agent.clone(),
         prompt: Some(request.prompt.clone()),
         model: request.model.clone(),
+        account: request.account.clone(),
         cwd: plan.worktree.clone(),
         record: Pane {
             branch: Some(branch_of(request, plan)),

@@ -12,6 +12,8 @@ pub struct AgentStart {
     pub agent: String,
     pub prompt: Option<String>,
     pub model: Option<String>,
+    /// The agent's own default, unless given.
+    pub account: Option<String>,
     /// The home folder, unless given. May start with `~`.
     pub cwd: Option<String>,
     pub name: Option<String>,

@@ -104,6 +104,8 @@ pub struct TaskCreate {
     /// The configured default, unless given.
     pub agent: Option<String>,
     pub model: Option<String>,
+    /// The agent's own default, unless given.
+    pub account: Option<String>,
     /// Made from the prompt, unless given.
     pub branch: Option<String>,
     /// Labels that the machine must have.
@@ -138,6 +140,7 @@ pub struct TaskStart {
     pub prompt: String,
     pub agent: String,
     pub model: Option<String>,
+    pub account: Option<String>,
     pub branch: Option<String>,
 }
 

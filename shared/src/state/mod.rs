@@ -7,6 +7,7 @@ mod notice;
 mod publisher;
 mod replica;
 mod tables;
+mod usage;
 
 pub use fleet::*;
 pub use node::*;
@@ -15,3 +16,4 @@ pub use publisher::{Publisher, Subscription};
 pub use replica::{Part, Replica, Update};
 pub use tables::Tables;
 pub(crate) use tables::named;
+pub use usage::{Spent, Tokens, Usage};

@@ -3,7 +3,10 @@
 use postcard_schema::Schema;
 use serde::{Deserialize, Serialize};
 
-use super::tables::{named, tables};
+use super::{
+    Usage,
+    tables::{named, tables},
+};
 use crate::{PaneId, ProjectId, TaskId, Timestamp, screen::Size, text};
 
 tables! {
@@ -40,6 +43,9 @@ pub struct Pane {
     pub created_by: Option<PaneId>,
     pub created: Timestamp,
     pub agent: Option<Agent>,
+    /// The account that its agent was started on, if not the agent's own default.
+    pub account: Option<String>,
+    pub usage: Option<Usage>,
     /// It stays after its program exits.
     pub keep: bool,
     pub monitor: Monitor,
