@@ -5,6 +5,7 @@ mod custody;
 mod environment;
 mod handlers;
 mod keyboard;
+mod lateness;
 mod live;
 mod pacer;
 mod pump;

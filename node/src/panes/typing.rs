@@ -15,7 +15,7 @@ use muster_shared::{
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::LivePane;
+use super::{LivePane, lateness::Lateness};
 use crate::Call;
 
 /// How long a program gets to echo a key before a viewer's guess about it is judged.
@@ -128,7 +128,7 @@ pub async fn serve(call: Call, request: PaneInput, pending: Pending<PaneInput>) 
             }
             // Looking is not typing, and takes nobody's seat.
             TypedEvent::Input(focus @ Input::Focus(_)) => drop(pane.send(&focus)),
-            TypedEvent::Input(_) if lateness.is_stale(clock, now) => {
+            TypedEvent::Input(input) if lateness.is_stale(&input, clock, now) => {
                 notices.send(&InputNotice::Stale).await?
             }
             TypedEvent::Input(input) => {
@@ -145,82 +145,4 @@ pub async fn serve(call: Call, request: PaneInput, pending: Pending<PaneInput>) 
         }
     }
     Ok(())
-}
-
-/// Tells an input's age without a shared clock, by comparing its delay with the shortest seen.
-struct Lateness {
-    opened: Instant,
-    /// Our clock less the typist's, for an input that came without delay, and when that was seen.
-    shortest: (i64, i64),
-    /// The first of a run of stale inputs: its delay, and when it came.
-    first_stale: Option<(i64, i64)>,
-}
-
-impl Lateness {
-    /// Clocks may run apart by this fraction.
-    const DRIFT: i64 = 2_000;
-    const SAME_DELAY_MS: i64 = 250;
-    const APART_MS: i64 = 1_000;
-
-    fn new(clock: u64, opened: Instant) -> Self {
-        Self { opened, shortest: (0i64.saturating_sub_unsigned(clock), 0), first_stale: None }
-    }
-
-    fn is_stale(&mut self, clock: u64, now: Instant) -> bool {
-        let now = (now - self.opened).as_millis() as i64;
-        let delay = now.saturating_sub_unsigned(clock);
-        let (shortest, seen) = self.shortest;
-        let shortest = shortest + (now - seen) / Self::DRIFT;
-        // Held keys arrive together. The same delay a while later means the typist's clock stopped,
-        // as it does while a laptop sleeps.
-        let clock_stopped = self.first_stale.is_some_and(|(earlier, came)| {
-            now - came >= Self::APART_MS && delay.abs_diff(earlier) <= Self::SAME_DELAY_MS as u64
-        });
-        if delay <= shortest || clock_stopped {
-            self.shortest = (delay, now);
-        } else if delay.abs_diff(shortest) > Typed::STALE_MS {
-            self.first_stale
-                .take_if(|(earlier, _)| delay.abs_diff(*earlier) > Self::SAME_DELAY_MS as u64);
-            self.first_stale.get_or_insert((delay, now));
-            return true;
-        }
-        self.first_stale = None;
-        false
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each input is when it was typed by the typist's clock, when it arrived, and its verdict.
-    fn check(inputs: &[(u64, u64, bool)]) {
-        let opened = Instant::now();
-        let mut lateness = Lateness::new(70_000, opened);
-        for &(typed, arrived, stale) in inputs {
-            let now = opened + Duration::from_millis(arrived);
-            assert_eq!(lateness.is_stale(70_000 + typed, now), stale, "typed at {typed}");
-        }
-    }
-
-    #[test]
-    fn keys_held_through_a_cut_are_dropped_and_later_ones_are_not() {
-        check(&[
-            (100, 150, false),
-            (1000, 11_000, true),
-            (1100, 11_000, true),
-            (9000, 11_001, false),
-        ]);
-    }
-
-    #[test]
-    fn a_clock_that_drifted_or_stopped_does_not_silence_the_keyboard() {
-        check(&[(86_400_000, 86_410_000, false)]);
-        check(&[
-            (1000, 9000, true),
-            (1200, 9210, true),
-            (2100, 10_100, false),
-            (2200, 10_200, false),
-        ]);
-    }
 }

@@ -105,6 +105,8 @@ impl Backlog {
         self.forget_through(taken.max(echoed));
         self.expire(now);
         let lost = std::mem::take(&mut self.expired) > taken.max(echoed);
+        // The end of a line must not be typed, or run, without its start.
+        self.kept.retain(|typed| !(lost && is_keystroke(typed)));
         // A node that has forgotten us cannot say what it took, and twice is worse than never.
         let sent = if taken < echoed { self.sent } else { 0 };
         let unsure = self.kept.iter().any(|typed| typed.number <= sent && is_keystroke(typed));
@@ -223,7 +225,7 @@ mod tests {
 
     #[test]
     fn old_typing_is_dropped_with_a_warning_unless_it_was_taken() {
-        assert_eq!(resume(1, 1, 7500), (vec![3, 4], Some(STALE)));
+        assert_eq!(resume(1, 1, 7500), (vec![], Some(STALE)));
         assert_eq!(resume(2, 1, 7500), (vec![3, 4], None));
     }
 
