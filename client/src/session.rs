@@ -7,11 +7,14 @@ use muster_shared::{
     backoff::Backoff,
     identity::Membership,
     link::{Link, local},
+    methods::NodeCallerIsAgent,
     rpc::{Connection, Header, Hello, Method, Party, Target},
 };
 
 /// How long a command is repeated after its link broke.
 const RETRY_FOR: Duration = Duration::from_secs(30);
+/// A node that is stuck must not keep a person from stopping it.
+const NODE_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Session {
@@ -33,7 +36,10 @@ impl Session {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        let link = if self.home.is_inside_pane() {
+        // The coordinator's own socket knows a pane by itself. A person's key would not.
+        let is_joined = |party| Membership::path(&self.home, party).exists();
+        let has_joined = is_joined(Party::Client) || is_joined(Party::Node);
+        let link = if self.home.is_inside_pane() || (has_joined && self.is_agent().await) {
             self.dial_node()?
         } else if let Some(membership) = Membership::load(&self.home, Party::Client)? {
             membership.dial(&Membership::identity(&self.home, Party::Client)?).await?
@@ -41,6 +47,24 @@ impl Session {
             self.dial_own_coordinator()?
         };
         greet(link).await
+    }
+
+    /// Whether this home's node finds this process in an agent's pane, whatever its environment says.
+    async fn is_agent(&self) -> bool {
+        let ask = async {
+            self.connect_to_node().await?.call(Target::Fleet, &NodeCallerIsAgent {}).await
+        };
+        tokio::time::timeout(NODE_PATIENCE, ask).await == Ok(Ok(true))
+    }
+
+    /// Guards what goes by files and signals, and so never passes the coordinator. `action`
+    /// completes "an agent may not …".
+    pub async fn refuse_agents(&self, action: &str) -> Result<()> {
+        if self.is_agent().await {
+            let message = format!("an agent or a check may not {action}");
+            return Err(Failure::new(Code::Forbidden, message).hint("ask a person to do it"));
+        }
+        Ok(())
     }
 
     /// A connection to this home's node, for the methods that it answers on its socket.

@@ -62,10 +62,24 @@ pub async fn handle(coordinator: Arc<Coordinator>, principal: Principal, mut inc
         }
         return call.coordinator.clone().router.dispatch(call, incoming).await;
     }
+    if method.name == AgentStart::INFO.name {
+        // A task of its own, so that a caller who hangs up cannot free its place too soon.
+        tokio::spawn(async move {
+            match call.make_room_for_helper().await {
+                Ok(_place) => relay(&call, incoming).await,
+                Err(failure) => incoming.refuse(failure).await,
+            }
+        });
+    } else {
+        relay(&call, incoming).await;
+    }
+}
+
+async fn relay(call: &Call, mut incoming: Incoming) {
     match call.prepare_relay().await {
         Ok((link, target)) => {
             let command = incoming.header.command.take();
-            incoming.header = Header { command, ..call.principal.header(method, target) };
+            incoming.header = Header { command, ..call.principal.header(call.method, target) };
             incoming.relay(link.connection(), |revision| link.catch_up(revision)).await;
         }
         Err(failure) => incoming.refuse(failure).await,
@@ -87,9 +101,8 @@ impl Call {
     async fn prepare_relay(&self) -> Result<(Arc<NodeLink>, Target)> {
         let (machine, pane) = match self.method.route {
             Route::Pane => self.pane().map(|(pane, machine)| (machine, Some(pane)))?,
-            _ => (self.machine()?, None),
+            _ => self.machine().and_then(|id| self.authorise_on(&id, None).map(|()| (id, None)))?,
         };
-        self.authorise_on(&machine, pane.as_ref())?;
         let link = self.coordinator.machines.link(&machine)?;
         if self.method.name == AgentStart::INFO.name {
             self.coordinator.settings.current()?;

@@ -29,6 +29,7 @@ use muster_shared::{
 };
 
 use crate::{
+    access::Families,
     call::Call,
     doors::Port,
     fleet::Fleet,
@@ -78,6 +79,7 @@ struct Coordinator {
     fleet: Fleet,
     port: Port,
     people: People,
+    families: Families,
     invites: Invites,
     machines: Machines,
     mirror: Mirror,
@@ -98,6 +100,7 @@ impl Coordinator {
             router: call::router(),
             port: Port::open(&store).await?,
             people: People::open(&store).await?,
+            families: Families::open(&store).await?,
             invites: Invites::open(&store).await?,
             machines: Machines::open(&store, &fleet).await?,
             mirror: Mirror::open(&store, &fleet).await?,

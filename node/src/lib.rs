@@ -82,6 +82,7 @@ impl Node {
     fn router() -> Router<Call> {
         let mut router = Router::default();
         uplink::routes(&mut router);
+        pane_socket::routes(&mut router);
         panes::routes(&mut router);
         agents::routes(&mut router);
         repos::routes(&mut router);

@@ -30,11 +30,6 @@ impl Process {
         })
     }
 
-    /// Itself, then its parent, and so on.
-    pub fn lineage(pid: u32) -> impl Iterator<Item = Self> {
-        std::iter::successors(Self::find(pid), |process| Self::find(process.parent)).take(256)
-    }
-
     fn started_with(&self, variables: &HashSet<String>) -> bool {
         let environment = fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
         let mut entries = environment.split(|&byte| byte == 0).flat_map(str::from_utf8);

@@ -6,10 +6,21 @@ use std::sync::Arc;
 use muster_shared::{
     Code, Failure, PaneId, Result,
     link::{Link, Peer, local},
+    linux::sessions_above,
+    methods::NodeCallerIsAgent,
     rpc::{Access, Greeting, Incoming, Route, Router, Welcome},
 };
 
-use crate::{Node, call::Call, linux::Process};
+use crate::{Node, call::Call};
+
+pub(crate) fn routes(router: &mut Router<Call>) {
+    router.call(async |call: Call, _: NodeCallerIsAgent| {
+        Ok(call.node.base.state.read(|state| {
+            let pane = call.origin.as_ref().and_then(|id| state.panes.get(id));
+            pane.is_some_and(|pane| pane.acts_as_agent())
+        }))
+    });
+}
 
 pub(crate) async fn serve(node: Arc<Node>, router: Arc<Router<Call>>, listener: local::Listener) {
     loop {
@@ -33,7 +44,7 @@ async fn serve_link(node: Arc<Node>, router: Arc<Router<Call>>, link: Link) -> R
 
 /// A pane's program leads a session, so its pane is the first such session among its ancestors.
 fn pane_of(node: &Node, pid: u32) -> Option<PaneId> {
-    Process::lineage(pid).find_map(|process| node.panes.led_by(process.session))
+    sessions_above(pid).find_map(|session| node.panes.led_by(session))
 }
 
 async fn answer(

@@ -9,6 +9,7 @@ pub mod home;
 pub mod identity;
 mod ids;
 pub mod link;
+pub mod linux;
 pub mod methods;
 pub mod rpc;
 pub mod screen;

@@ -75,7 +75,7 @@ impl Up {
         outcome
     }
 
-    fn sets_addresses(&self) -> bool {
+    pub fn sets_addresses(&self) -> bool {
         self.listen.is_some() || self.advertise.is_some()
     }
 

@@ -1,12 +1,16 @@
 //! `machine …`: the fleet's computers.
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use muster_shared::{
     Code, Context, Failure, Result,
     daemon::Daemon,
-    methods::{MachineAdd, MachineList, MachineRemove, MachineRow, MachineUpgrade, Progress},
+    methods::{
+        MachineAdd, MachineAllow, MachineDeny, MachineList, MachineRemove, MachineRow,
+        MachineUpgrade, Progress,
+    },
     rpc::{Method, Target},
+    state::Transport,
 };
 use serde_json::{Value, json};
 
@@ -39,6 +43,10 @@ pub enum Command {
     },
     /// List machines, with the path that each one uses
     List,
+    /// Let a machine's panes and agents reach other machines
+    Allow(Grant),
+    /// Take that back
+    Deny(Grant),
     /// Move a machine onto the coordinator's binary; its panes are untouched
     Upgrade {
         /// The machine
@@ -49,6 +57,15 @@ pub enum Command {
         /// The machine
         name: String,
     },
+}
+
+#[derive(Args)]
+pub struct Grant {
+    /// The machine whose panes do the reaching
+    name: String,
+    /// The machines that they reach
+    #[arg(long, required = true, num_args = 1.., value_delimiter = ',', value_name = "OTHER")]
+    reach: Vec<String>,
 }
 
 impl Command {
@@ -65,6 +82,12 @@ impl Command {
             Self::List => {
                 let machines = cli.call(cli.machine(), &MachineList {}).await?;
                 cli.show_rows(&machines, "No machines. Add one with `muster machine add`.")
+            }
+            Self::Allow(Grant { name, reach }) => {
+                cli.show_row(&cli.call(Target::Machine(name), &MachineAllow { reach }).await?)
+            }
+            Self::Deny(Grant { name, reach }) => {
+                cli.show_row(&cli.call(Target::Machine(name), &MachineDeny { reach }).await?)
             }
             Self::Upgrade { name } => follow(cli, Target::Machine(name), &MachineUpgrade {}).await,
             Self::Remove { name } => {
@@ -111,7 +134,7 @@ fn copying_style() -> Result<ProgressStyle> {
 }
 
 impl Row for MachineRow {
-    const HEADINGS: &[&str] = &["NAME", "STATE", "TRANSPORT", "VERSION", "LABELS", "NOTE"];
+    const HEADINGS: &[&str] = &["NAME", "STATE", "TRANSPORT", "VERSION", "LABELS", "REACH", "NOTE"];
 
     fn json(&self) -> Value {
         let machine = &self.machine;
@@ -121,6 +144,7 @@ impl Row for MachineRow {
             "online": machine.online,
             "transport": machine.transport,
             "labels": machine.labels,
+            "reach": self.reach,
             "version": machine.version,
             "needs_upgrade": machine.needs_upgrade,
             "problem": machine.problem,
@@ -138,6 +162,10 @@ impl Row for MachineRow {
             cell(machine.transport),
             cell(&machine.version),
             cell(labels.join(",")),
+            match machine.transport {
+                Transport::Local => cell("all"),
+                _ => cell(self.reach.join(",")),
+            },
             optional(machine.problem.as_deref().or(upgrade)),
         ]
     }

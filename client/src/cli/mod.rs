@@ -132,6 +132,17 @@ impl Command {
         )
     }
 
+    /// What it does to this home without asking the coordinator, which would refuse an agent.
+    fn local_action(&self) -> Option<&'static str> {
+        match self {
+            Self::Down(_) | Self::Reload => Some("stop or reload Muster"),
+            Self::Up(up) if up.sets_addresses() => Some("open or move the coordinator's port"),
+            Self::Join(_) | Self::Leave => Some("join or leave a fleet"),
+            Self::Config(_) => Some("read or change the settings"),
+            _ => None,
+        }
+    }
+
     async fn run(self, cli: &Invocation) -> Outcome {
         if cli.global.pane.is_some() {
             return Err(Failure::new(Code::Usage, "--pane opens the TUI, so it takes no command")
@@ -140,6 +151,9 @@ impl Command {
         if cli.global.machine.is_some() && !self.takes_a_machine() {
             return Err(Failure::new(Code::Usage, "this command cannot be aimed with -m")
                 .hint("leave -m out, or run the command on that machine"));
+        }
+        if let Some(action) = self.local_action() {
+            cli.session.refuse_agents(action).await?;
         }
         match self {
             Self::Up(up) => up.run(cli).await,

@@ -1,10 +1,14 @@
 //! The person, node or pane behind a call.
 
+use std::collections::BTreeSet;
+
 use muster_shared::{
     MachineId, PaneId, ProjectId,
     rpc::{Header, MethodInfo, Role, Target},
-    state::{Pane, PaneKind},
+    state::{FleetState, PlacedPane},
 };
+
+use super::family::{Forebear, Lines};
 
 #[derive(Clone, Debug)]
 pub struct Principal {
@@ -30,9 +34,90 @@ pub enum Seat {
 pub struct CallingPane {
     pub id: PaneId,
     pub machine: MachineId,
-    pub is_on_own_node: bool,
-    pub is_agent: bool,
-    pub project: Option<ProjectId>,
+    pub reach: Reach,
+    /// `None` for a person's shell.
+    agent: Option<AgentScope>,
+}
+
+/// The machines that a caller may touch at all.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reach {
+    Everywhere,
+    Only(BTreeSet<MachineId>),
+}
+
+impl Reach {
+    pub fn includes(&self, machine: &MachineId) -> bool {
+        match self {
+            Self::Everywhere => true,
+            Self::Only(machines) => machines.contains(machine),
+        }
+    }
+
+    /// What an admin has granted the panes of `machine`.
+    fn of(machine: &MachineId, state: &FleetState, own_node: Option<&MachineId>) -> Self {
+        if own_node == Some(machine) {
+            return Self::Everywhere;
+        }
+        let granted = state.machines.get(machine).into_iter().flat_map(|row| &row.reach);
+        Self::Only(granted.chain([machine]).cloned().collect())
+    }
+
+    fn narrowed(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Only(these), Self::Only(those)) => Self::Only(&these & &those),
+            (Self::Everywhere, narrower) | (narrower, Self::Everywhere) => narrower,
+        }
+    }
+}
+
+/// What is an agent's own. A helper has only what each of its forebears had too.
+#[derive(Clone, Debug)]
+pub struct AgentScope {
+    id: PaneId,
+    /// The machine where it sees more than what it started.
+    home: Option<MachineId>,
+    project: Option<ProjectId>,
+    /// Its forebears, eldest first, and then itself.
+    pub(super) line: Vec<Forebear>,
+    lines: Lines,
+}
+
+impl AgentScope {
+    fn new(id: &PaneId, PlacedPane { machine, pane }: &PlacedPane, lines: &Lines) -> Self {
+        let project = pane.branch.as_ref().map(|branch| branch.project.clone());
+        let mut line = lines.behind(pane.created_by.as_ref());
+        line.push(Forebear {
+            pane: id.clone(),
+            machine: machine.clone(),
+            project: project.clone(),
+        });
+        Self {
+            id: id.clone(),
+            home: line.iter().all(|each| each.machine == *machine).then(|| machine.clone()),
+            project: line.iter().all(|each| each.project == project).then_some(project).flatten(),
+            line,
+            lines: lines.clone(),
+        }
+    }
+
+    pub fn is_at_home(&self, machine: &MachineId) -> bool {
+        self.home.as_ref() == Some(machine)
+    }
+
+    pub fn works_in(&self, project: &ProjectId) -> bool {
+        self.project.as_ref() == Some(project)
+    }
+
+    /// Whether it, or a helper of its own, is the `creator` of a pane or task.
+    pub fn started(&self, creator: Option<&PaneId>) -> bool {
+        self.lines.leads_to(creator, &self.id)
+    }
+
+    /// Its own pane, and those that it started.
+    pub fn holds(&self, pane: &PaneId, creator: Option<&PaneId>) -> bool {
+        *pane == self.id || self.started(creator)
+    }
 }
 
 impl Principal {
@@ -49,21 +134,35 @@ impl Principal {
     }
 
     /// A node says who owns its panes, so only the coordinator's own can speak for an admin.
-    pub fn of_pane(
-        id: PaneId,
-        pane: &Pane,
-        machine: MachineId,
-        is_on_own_node: bool,
-        owners_role: Option<Role>,
-    ) -> Self {
-        let highest = if is_on_own_node { Role::Admin } else { Role::Operator };
-        let is_agent = pane.kind != PaneKind::Terminal;
-        let project = pane.branch.as_ref().map(|branch| branch.project.clone());
-        Self {
+    pub(super) fn of_pane(
+        id: &PaneId,
+        state: &FleetState,
+        own_node: Option<&MachineId>,
+        lines: &Lines,
+        role_of: impl FnOnce(&str) -> Option<Role>,
+    ) -> Option<Self> {
+        let placed @ PlacedPane { machine, pane } = state.panes.get(id)?;
+        let agent = pane.acts_as_agent().then(|| AgentScope::new(id, placed, lines));
+        let line = agent.iter().flat_map(|agent| &agent.line).map(|each| &each.machine);
+        let grants = line.chain([machine]).map(|machine| Reach::of(machine, state, own_node));
+        let mut reach = grants.fold(Reach::Everywhere, Reach::narrowed);
+        let highest = match &mut reach {
+            Reach::Everywhere => Role::Admin,
+            Reach::Only(machines) => {
+                machines.insert(machine.clone());
+                Role::Operator
+            }
+        };
+        Some(Self {
             person: pane.owner.clone(),
-            role: owners_role.unwrap_or(Role::Viewer).min(highest),
-            seat: Seat::Pane(CallingPane { id, machine, is_on_own_node, is_agent, project }),
-        }
+            role: pane.owner.as_deref().and_then(role_of).unwrap_or(Role::Viewer).min(highest),
+            seat: Seat::Pane(CallingPane {
+                id: id.clone(),
+                machine: machine.clone(),
+                reach,
+                agent,
+            }),
+        })
     }
 
     pub fn pane(&self) -> Option<&CallingPane> {
@@ -73,27 +172,26 @@ impl Principal {
         }
     }
 
-    /// The only machine that it may see or touch, if it is held to one.
+    pub fn agent(&self) -> Option<&AgentScope> {
+        self.pane()?.agent.as_ref()
+    }
+
+    pub fn reach(&self) -> &Reach {
+        self.pane().map_or(&Reach::Everywhere, |pane| &pane.reach)
+    }
+
+    /// Its own machine, if it does not reach them all.
     pub fn confined_to(&self) -> Option<&MachineId> {
-        self.pane().filter(|pane| !pane.is_on_own_node).map(|pane| &pane.machine)
+        self.pane().filter(|pane| pane.reach != Reach::Everywhere).map(|pane| &pane.machine)
     }
 
     pub fn sees(&self, machine: &MachineId) -> bool {
-        self.confined_to().is_none_or(|only| only == machine)
+        self.reach().includes(machine)
     }
 
     /// For a call to a node on this principal's behalf.
     pub fn header(&self, method: &MethodInfo, target: Target) -> Header {
         let origin = self.pane().map(|pane| pane.id.clone());
         Header { person: self.person.clone(), origin, ..Header::new(method, target) }
-    }
-}
-
-impl CallingPane {
-    pub(super) fn may_change(&self, id: &PaneId, pane: &Pane) -> bool {
-        let project = pane.branch.as_ref().map(|branch| &branch.project);
-        *id == self.id
-            || pane.created_by.as_ref() == Some(&self.id)
-            || (project.is_some() && project == self.project.as_ref())
     }
 }

@@ -7,7 +7,7 @@ use muster_shared::{
     text::{self, one_line},
 };
 
-use super::{Seat, other_machine};
+use super::{Scope, Seat, other_machine};
 use crate::{call::Call, fleet::machine_name};
 
 impl Call {
@@ -24,14 +24,14 @@ impl Call {
         }
     }
 
-    /// The one machine that a list is narrowed to, by its target or by who asks.
+    /// What a list is narrowed to, by its target and by who asks.
     pub fn scope(&self) -> Result<Scope> {
-        Ok(Scope(self.named_machine()?.or(self.visible().0)))
+        Ok(Scope::new(&self.principal, self.named_machine()?))
     }
 
     /// What the caller may see, whatever the target.
     pub fn visible(&self) -> Scope {
-        Scope(self.principal.confined_to().cloned())
+        Scope::new(&self.principal, None)
     }
 
     /// The machine that the caller is on, when it is one of the fleet's.
@@ -62,20 +62,21 @@ impl Call {
         })
     }
 
-    /// The target pane and its machine.
+    /// The target pane and its machine, if this call may act on it.
     pub fn pane(&self) -> Result<(PaneId, MachineId)> {
         let Target::Pane { pane: wanted, .. } = &self.target else {
             return Err(Failure::new(Code::Invalid, format!("{} needs a pane", self.method.name))
                 .hint("give a pane's id or name from `muster pane list`"));
         };
-        let (named, scope) = (Scope(self.named_machine()?), self.scope()?);
+        let (named, scope) = (self.named_machine()?, self.scope()?);
+        let is_there = |machine: &MachineId| named.as_ref().is_none_or(|named| named == machine);
         let (pane, machine) = self.coordinator.fleet.read(|state| {
             let id = PaneId::from(wanted.as_str());
-            if let Some(placed) = state.panes.get(&id).filter(|p| named.covers(&p.machine)) {
+            if let Some(placed) = state.panes.get(&id).filter(|p| is_there(&p.machine)) {
                 return Ok((id, placed.machine.clone()));
             }
-            let matching = state.panes.iter().filter(|(_, placed)| {
-                placed.pane.name.as_ref() == Some(wanted) && scope.covers(&placed.machine)
+            let matching = state.panes.iter().filter(|(id, placed)| {
+                placed.pane.name.as_ref() == Some(wanted) && scope.covers_pane(id, placed)
             });
             let shown = one_line(wanted, 80);
             match matching.collect::<Vec<_>>()[..] {
@@ -92,26 +93,7 @@ impl Call {
                 }
             }
         })?;
-        if self.principal.sees(&machine) { Ok((pane, machine)) } else { Err(other_machine()) }
-    }
-}
-
-/// Every machine, or one.
-#[derive(Clone)]
-pub struct Scope(Option<MachineId>);
-
-impl Scope {
-    pub fn is_whole_fleet(&self) -> bool {
-        self.0.is_none()
-    }
-
-    pub fn covers(&self, machine: &MachineId) -> bool {
-        self.0.as_ref().is_none_or(|only| only == machine)
-    }
-
-    /// What is on no machine yet shows only in the whole fleet.
-    pub fn covers_placed(&self, machine: Option<&MachineId>) -> bool {
-        self.is_whole_fleet() || self.0.as_ref() == machine
+        self.authorise_on(&machine, Some(&pane)).map(|()| (pane, machine))
     }
 }
 
@@ -122,7 +104,7 @@ pub fn ambiguous(problem: &str, state: &FleetState, machines: &[&MachineId]) -> 
         .hint(format!("choose a machine with `-m`: {}", names.join(", ")))
 }
 
-fn find_machine(state: &FleetState, name: &str) -> Result<MachineId> {
+pub fn find_machine(state: &FleetState, name: &str) -> Result<MachineId> {
     let by_id = state.machines.get_key_value(&MachineId::from(name));
     let found = by_id.or_else(|| state.machines.iter().find(|(_, machine)| machine.name == name));
     found.map(|(id, _)| id.clone()).ok_or_else(|| {

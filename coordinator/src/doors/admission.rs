@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use muster_shared::{
-    Code, Failure, MachineId, Result,
+    Code, Failure, MachineId, PaneId, Result,
     identity::Pin,
     link::{Link, Peer},
     methods::Invitee,
@@ -12,10 +12,18 @@ use muster_shared::{
     text::one_line,
 };
 
-use crate::{Coordinator, access::Principal, call, fleet::machine_name, machines};
+use crate::{
+    Coordinator,
+    access::{self, Principal},
+    call,
+    fleet::machine_name,
+    machines,
+};
 
 enum Guest {
     Person(Principal),
+    /// A process in a pane of the coordinator's own node, whatever its environment says.
+    Pane(MachineId, PaneId),
     Machine(MachineId),
 }
 
@@ -33,6 +41,14 @@ pub async fn admit(coordinator: &Arc<Coordinator>, link: Link, transport: Transp
             let handle = move |call| call::handle(coordinator.clone(), principal.clone(), call);
             tokio::spawn(async move { connection.serve(handle).await });
         }
+        Ok(Guest::Pane(machine, pane)) => {
+            let connection = greeting.welcome(Welcome::new(pane.to_string())).await?;
+            let coordinator = coordinator.clone();
+            let handle = move |call| {
+                access::serve_pane(coordinator.clone(), machine.clone(), pane.clone(), call)
+            };
+            tokio::spawn(async move { connection.serve(handle).await });
+        }
         Ok(Guest::Machine(id)) => {
             let name = coordinator.fleet.read(|state| machine_name(state, &id));
             let connection = greeting.welcome(Welcome::new(name)).await?;
@@ -44,7 +60,12 @@ pub async fn admit(coordinator: &Arc<Coordinator>, link: Link, transport: Transp
 
 async fn identify(coordinator: &Coordinator, peer: Peer, hello: &Hello) -> Result<Guest> {
     match (peer, hello.party) {
-        (Peer::Owner { .. }, Party::Client) => {
+        (Peer::Owner { pid }, Party::Client) => {
+            if let Some(pid) = pid
+                && let Some((machine, pane)) = access::pane_of_process(coordinator, pid).await?
+            {
+                return Ok(Guest::Pane(machine, pane));
+            }
             Ok(Guest::Person(Principal::owner(coordinator.people.owner().to_owned())))
         }
         (Peer::Owner { .. }, Party::Node) => {

@@ -3,6 +3,7 @@
 mod binary;
 mod link;
 mod progress;
+mod reach;
 mod registry;
 mod session;
 mod ssh;
@@ -23,16 +24,17 @@ use crate::{Coordinator, call::Call};
 pub fn routes(router: &mut Router<Call>) {
     router.call(list);
     router.call(remove);
+    router.call(reach::allow);
+    router.call(reach::deny);
     router.stream(ssh::add);
     router.stream(upgrade::upgrade);
 }
 
 async fn list(call: Call, _: MachineList) -> Result<Vec<MachineRow>> {
     let scope = call.scope()?;
-    let mut rows: Vec<_> = call.coordinator.fleet.read(|state| {
-        let machines = state.machines.iter().filter(|(id, _)| scope.covers(id));
-        machines.map(|(id, row)| MachineRow { id: id.clone(), machine: row.clone() }).collect()
-    });
+    let machines = &call.coordinator.machines;
+    let ids = machines.ids().into_iter().filter(|id| scope.reaches(id));
+    let mut rows: Vec<_> = ids.filter_map(|id| machines.row(&id).ok()).collect();
     rows.sort_by(|a, b| a.machine.name.cmp(&b.machine.name));
     Ok(rows)
 }

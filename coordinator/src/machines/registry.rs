@@ -58,6 +58,8 @@ pub struct Machines {
     entries: Mutex<HashMap<MachineId, Entry>>,
     own: Mutex<Option<MachineId>>,
     pub(super) logins: Logins,
+    /// Ticks when a machine loses some of its reach.
+    pub(super) revoked: watch::Sender<()>,
 }
 
 impl Machines {
@@ -74,6 +76,7 @@ impl Machines {
             entries: Mutex::default(),
             own: Mutex::default(),
             logins: Logins::default(),
+            revoked: watch::Sender::new(()),
         };
         for (id, Json(mut record)) in saved.await? {
             if std::mem::take(&mut record.machine.online) {
@@ -87,6 +90,10 @@ impl Machines {
     /// The machine that shares the coordinator's account, once its node has connected.
     pub fn own(&self) -> Option<MachineId> {
         self.own.lock().clone()
+    }
+
+    pub fn revocations(&self) -> watch::Receiver<()> {
+        self.revoked.subscribe()
     }
 
     pub fn by_key(&self, pin: Pin) -> Option<MachineId> {
@@ -111,7 +118,10 @@ impl Machines {
 
     pub(super) fn row(&self, id: &MachineId) -> Result<MachineRow> {
         let machine = self.record(id).ok_or_else(removed)?.machine;
-        Ok(MachineRow { id: id.clone(), machine })
+        let others = machine.reach.iter().filter_map(|other| self.record(other));
+        let mut reach: Vec<_> = others.map(|record| record.machine.name).collect();
+        reach.sort();
+        Ok(MachineRow { id: id.clone(), machine, reach })
     }
 
     pub(super) fn new_record(&self, wished_name: &str) -> Result<Record> {

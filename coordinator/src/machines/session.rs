@@ -1,9 +1,9 @@
 //! Attending to a connected node: following its state and answering its panes.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use muster_shared::{
-    Code, Failure, MachineId, Result, Timestamp,
+    Code, MachineId, Result, Timestamp,
     backoff::Backoff,
     methods::NodeWatch,
     rpc::{Connection, Hello, Incoming, Target},
@@ -12,12 +12,16 @@ use muster_shared::{
 };
 
 use super::NodeLink;
-use crate::{Coordinator, access::Principal, call, mirror::Allowance, settings};
+use crate::{
+    Coordinator,
+    access::{self, Principal},
+    call,
+    mirror::Allowance,
+    settings,
+};
 
 pub(super) const MOST_LABELS: usize = 64;
 pub(super) const LONGEST_LABEL: usize = 128;
-/// A new pane's first call can overtake the news that it exists.
-const NEW_PANE_TIME: Duration = Duration::from_secs(3);
 
 /// What a node's hello says about it.
 struct Arrival {
@@ -135,19 +139,8 @@ async fn show_online(coordinator: &Coordinator, link: &NodeLink, arrival: &Arriv
 }
 
 async fn answer(coordinator: Arc<Coordinator>, machine: MachineId, incoming: Incoming) {
-    let Some(origin) = incoming.header.origin.clone() else {
-        return call::handle(coordinator, Principal::node(), incoming).await;
-    };
-    let known = coordinator.fleet.wait_for(|state| state.panes.get(&origin).cloned());
-    let known = tokio::time::timeout(NEW_PANE_TIME, known).await.ok();
-    let Some(pane) = known.filter(|placed| placed.machine == machine).map(|placed| placed.pane)
-    else {
-        let failure = Failure::new(Code::Forbidden, "this call is from no known pane of its machine")
-            .hint("run it in a pane that is still open; `muster machine list` shows if the node needs an upgrade");
-        return incoming.refuse(failure).await;
-    };
-    let is_own = coordinator.machines.own().as_ref() == Some(&machine);
-    let role = pane.owner.as_deref().and_then(|owner| coordinator.people.role(owner));
-    let principal = Principal::of_pane(origin, &pane, machine, is_own, role);
-    call::handle(coordinator, principal, incoming).await;
+    match incoming.header.origin.clone() {
+        Some(pane) => access::serve_pane(coordinator, machine, pane, incoming).await,
+        None => call::handle(coordinator, Principal::node(), incoming).await,
+    }
 }

@@ -1,4 +1,4 @@
-//! `fleet.watch`: the whole fleet, or one machine's share of it.
+//! `fleet.watch`: the whole fleet, or the caller's share of it.
 
 use std::{collections::HashSet, hash::Hash, sync::Arc};
 
@@ -46,21 +46,23 @@ impl Share {
     fn includes(&mut self, change: &FleetChange) -> bool {
         let scope = &self.scope;
         match change {
-            FleetChange::Machine(machine, _)
-            | FleetChange::Checkout((machine, _), _)
-            | FleetChange::Branch((machine, _), _) => scope.covers(machine),
+            FleetChange::Machine(machine, _) | FleetChange::Checkout((machine, _), _) => {
+                scope.reaches(machine)
+            }
+            FleetChange::Branch((machine, _), _) => scope.covers(machine),
             FleetChange::Project(id, row) => track(&mut self.projects, id, row, |_| {
-                self.coordinator.projects.paths(id).keys().any(|machine| scope.covers(machine))
+                self.coordinator.projects.paths(id).keys().any(|machine| scope.reaches(machine))
             }),
             FleetChange::Pane(id, row) => {
-                track(&mut self.panes, id, row, |p| scope.covers(&p.machine))
+                track(&mut self.panes, id, row, |placed| scope.covers_pane(id, placed))
             }
             FleetChange::Task(id, row) => {
-                track(&mut self.tasks, id, row, |task| scope.covers_placed(task.machine.as_ref()))
+                track(&mut self.tasks, id, row, |task| scope.covers_task(task))
             }
-            FleetChange::Queue(id, row) => {
-                track(&mut self.queue, id, row, |r| scope.covers(&r.machine))
-            }
+            FleetChange::Queue(id, row) => track(&mut self.queue, id, row, |r| {
+                scope.covers(&r.machine)
+                    || r.pane.as_ref().is_some_and(|pane| self.panes.contains(pane))
+            }),
         }
     }
 }

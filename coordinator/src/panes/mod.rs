@@ -27,15 +27,17 @@ async fn list(call: Call, _: PaneList) -> Result<Vec<PaneRow>> {
             Some((id, _)) => state.panes.range(id..=id),
             None => state.panes.range::<PaneId, _>(..),
         };
-        let rows = panes.filter(|(_, placed)| scope.covers(&placed.machine)).map(|(id, placed)| {
-            let project = placed.pane.branch.as_ref().and_then(|b| state.projects.get(&b.project));
-            PaneRow {
-                id: id.clone(),
-                machine: machine_name(state, &placed.machine),
-                project: project.map(|project| project.name.clone()),
-                pane: placed.pane.clone(),
-            }
-        });
+        let rows =
+            panes.filter(|(id, placed)| scope.covers_pane(id, placed)).map(|(id, placed)| {
+                let project =
+                    placed.pane.branch.as_ref().and_then(|b| state.projects.get(&b.project));
+                PaneRow {
+                    id: id.clone(),
+                    machine: machine_name(state, &placed.machine),
+                    project: project.map(|project| project.name.clone()),
+                    pane: placed.pane.clone(),
+                }
+            });
         rows.collect()
     });
     rows.sort_by(|a, b| (&a.machine, a.pane.created).cmp(&(&b.machine, b.pane.created)));

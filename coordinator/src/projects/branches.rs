@@ -44,7 +44,7 @@ pub async fn run_check(call: Call, request: CheckRun) -> Result<BranchRow> {
     }
     let branch = BranchRef { project: id, name: request.branch };
     let machine = machine_with(&call, &branch, &project.name)?;
-    call.authorise_on(&machine, None)?;
+    call.authorise_branch(&machine, &branch)?;
     let link = coordinator.machines.link(&machine)?;
     settings::configure(coordinator, &link).await;
     let header = call.principal.header(CheckStart::INFO, Target::machine(&machine));
@@ -76,7 +76,7 @@ pub async fn run_check(call: Call, request: CheckRun) -> Result<BranchRow> {
 fn machine_with(call: &Call, branch: &BranchRef, project: &str) -> Result<MachineId> {
     let (scope, named) = (call.scope()?, call.named_machine()?);
     let paths = call.coordinator.projects.paths(&branch.project);
-    let candidates: Vec<_> = paths.keys().filter(|machine| scope.covers(machine)).collect();
+    let candidates: Vec<_> = paths.keys().filter(|machine| scope.reaches(machine)).collect();
     call.coordinator.fleet.read(|state| {
         let has_it = |machine: &&MachineId| {
             let found = state.branches.get(&((*machine).clone(), branch.clone()));

@@ -38,7 +38,7 @@ pub async fn list(call: Call, _: ProjectList) -> Result<Vec<ProjectRow>> {
 }
 
 fn row(state: &FleetState, scope: &Scope, id: ProjectId, record: Record) -> ProjectRow {
-    let paths = record.paths.into_iter().filter(|(machine, _)| scope.covers(machine));
+    let paths = record.paths.into_iter().filter(|(machine, _)| scope.reaches(machine));
     let checkouts = paths.map(|(machine, path)| {
         let name = machine_name(state, &machine);
         let seen = state.checkouts.get(&(machine, id.clone())).cloned();

@@ -125,8 +125,10 @@ impl Call {
     /// The project with this name or id, among those that the caller can see.
     pub fn project(&self, name: &str) -> Result<(ProjectId, Project)> {
         let records = self.coordinator.projects.records.lock();
-        let only = self.principal.confined_to();
-        let visible = records.iter().filter(|(_, r)| only.is_none_or(|m| r.paths.contains_key(m)));
+        let principal = &self.principal;
+        let visible = records.iter().filter(|(_, r)| {
+            principal.confined_to().is_none() || r.paths.keys().any(|id| principal.sees(id))
+        });
         let by_name = visible.clone().find(|(_, record)| record.project.name == name);
         let found = by_name.or_else(|| visible.clone().find(|(id, _)| id.as_str() == name));
         found.map(|(id, record)| (id.clone(), record.project.clone())).ok_or_else(|| {

@@ -29,14 +29,18 @@ pub fn routes(router: &mut Router<Call>) {
 async fn list(call: Call, _: QueueList) -> Result<Vec<QueueEntry>> {
     let scope = call.scope()?;
     let mut entries: Vec<_> = call.coordinator.fleet.read(|state| {
-        let entries = state.queue.values().filter(|row| scope.covers(&row.machine)).map(|row| {
-            let project = row.branch.as_ref().and_then(|b| state.projects.get(&b.project));
-            QueueEntry {
-                project: project.map(|project| project.name.clone()),
-                machine: machine_name(state, &row.machine),
-                row: row.clone(),
-            }
-        });
+        let entries = state
+            .queue
+            .values()
+            .filter(|row| scope.covers_row(state, &row.machine, row.pane.as_ref()))
+            .map(|row| {
+                let project = row.branch.as_ref().and_then(|b| state.projects.get(&b.project));
+                QueueEntry {
+                    project: project.map(|project| project.name.clone()),
+                    machine: machine_name(state, &row.machine),
+                    row: row.clone(),
+                }
+            });
         entries.collect()
     });
     entries.sort_by_key(|entry| entry.row.rank());

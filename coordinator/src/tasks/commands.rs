@@ -30,6 +30,7 @@ pub async fn create(call: Call, asked: TaskCreate) -> Result<TaskRow> {
         project: call.project(&asked.project)?.0,
         agent,
         owner: principal.person.clone(),
+        created_by: principal.pane().map(|pane| pane.id.clone()),
         created: Timestamp::now(),
         ..Task::default()
     };
@@ -41,10 +42,12 @@ pub async fn create(call: Call, asked: TaskCreate) -> Result<TaskRow> {
         labels: asked.on,
         pinned,
         may_use_own_node: principal.role == Role::Admin,
-        origin: principal.pane().map(|pane| pane.id.clone()),
     };
     let id = TaskId::random();
+    call.authorise_in(&task.project)?;
+    let place = call.make_room_for_helper().await?;
     coordinator.tasks.insert(&id, task, request.clone()).await?;
+    drop(place);
     let (creator, answer) = oneshot::channel();
     tokio::spawn(executor::drive(coordinator.clone(), id.clone(), request, Some(creator)));
     answer.await.attempting("start the task")??;
@@ -76,7 +79,7 @@ fn check(asked: &TaskCreate) -> Result<()> {
 pub async fn list(call: Call, _: TaskList) -> Result<Vec<TaskRow>> {
     let scope = call.scope()?;
     let mut rows: Vec<_> = call.coordinator.fleet.read(|state| {
-        let tasks = state.tasks.iter().filter(|(_, t)| scope.covers_placed(t.machine.as_ref()));
+        let tasks = state.tasks.iter().filter(|(_, t)| scope.covers_task(t));
         tasks.map(|(id, task)| row(state, id.clone(), task.clone())).collect()
     });
     rows.sort_by_key(|row| row.task.created);
@@ -97,13 +100,15 @@ fn row(state: &FleetState, id: TaskId, task: Task) -> TaskRow {
 pub async fn cancel(call: Call, TaskCancel { task: id }: TaskCancel) -> Result<()> {
     let tasks = &call.coordinator.tasks;
     let task = tasks.get(&id).ok_or_else(|| no_task(&id))?;
-    let machine = match task.machine {
+    let machine = match task.machine.clone() {
         Some(machine) => Some(machine),
         None => tasks.request(&id).await?.pinned,
     };
-    if !call.visible().covers_placed(machine.as_ref()) {
+    let is_reached = machine.as_ref().is_some_and(|machine| call.principal.sees(machine));
+    if !is_reached && call.principal.confined_to().is_some() {
         return Err(no_task(&id));
     }
+    call.authorise_task(&id, &task)?;
     if task.state == TaskState::Merged {
         return Err(Failure::new(Code::Conflict, format!("task {id} is already merged"))
             .hint("there is nothing left to cancel"));

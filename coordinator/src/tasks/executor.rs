@@ -116,7 +116,7 @@ async fn ask(
     settings::configure(coordinator, link).await;
     let header = Header {
         person: task.owner.clone(),
-        origin: request.origin.clone(),
+        origin: task.created_by.clone(),
         ..Header::new(TaskStart::INFO, Target::machine(link.machine()))
     };
     let start = TaskStart {

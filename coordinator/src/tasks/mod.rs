@@ -8,7 +8,7 @@ mod placement;
 use std::{collections::BTreeMap, sync::Arc};
 
 use muster_shared::{
-    Code, Failure, MachineId, PaneId, Result, TaskId,
+    Code, Failure, MachineId, Result, TaskId,
     rpc::Router,
     state::{FleetChange, Task, TaskState},
     store::{Json, Store},
@@ -41,7 +41,6 @@ struct Request {
     pinned: Option<MachineId>,
     /// Its owner was an admin when they asked.
     may_use_own_node: bool,
-    origin: Option<PaneId>,
 }
 
 pub struct Tasks {

@@ -12,7 +12,7 @@ use super::Config;
 use crate::{Code, Context, Failure, Home, Result, home::read_if_present, text};
 
 /// The sections that a coordinator hands to its nodes.
-const FOR_NODES: [&str; 5] = ["agents", "notify", "panes", "tasks", "verify"];
+const FOR_NODES: &[&str] = &["agents", "helpers", "notify", "panes", "tasks", "verify"];
 
 /// Reads the small file at each use, so that an edit applies to the very next command.
 #[derive(Clone)]

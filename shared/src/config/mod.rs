@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub agents: BTreeMap<String, AgentManifest>,
+    pub helpers: Helpers,
     pub notify: Notify,
     pub panes: Panes,
     pub tasks: Tasks,
@@ -39,6 +40,21 @@ pub struct Notify {
 impl Default for Notify {
     fn default() -> Self {
         Self { silence: 30 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Helpers {
+    /// Helpers that one agent may have at a time, counting theirs and those on other machines.
+    pub most: u16,
+    /// Whether the agents that Muster launches get its MCP server.
+    pub mcp: bool,
+}
+
+impl Default for Helpers {
+    fn default() -> Self {
+        Self { most: 8, mcp: true }
     }
 }
 

@@ -76,6 +76,20 @@ pub struct MachineList {}
 pub struct MachineRow {
     pub id: MachineId,
     pub machine: Machine,
+    /// The names of the machines in its reach.
+    pub reach: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Schema)]
+#[serde(deny_unknown_fields)]
+pub struct MachineAllow {
+    pub reach: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Schema)]
+#[serde(deny_unknown_fields)]
+pub struct MachineDeny {
+    pub reach: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Schema)]
@@ -144,3 +158,7 @@ pub struct Chunk(#[serde(with = "serde_bytes")] pub Vec<u8>);
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Schema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NodeConnect {}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Schema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NodeCallerIsAgent {}

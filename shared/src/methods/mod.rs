@@ -93,6 +93,12 @@ methods! {
     /// Forgets a machine and revokes its key.
     "machine.remove": MachineRemove -> ();
         Coordinator, Person(Admin), Change;
+    /// Lets the target machine's panes reach other machines.
+    "machine.allow": MachineAllow -> MachineRow;
+        Coordinator, Person(Admin), Set;
+    /// Takes that back.
+    "machine.deny": MachineDeny -> MachineRow;
+        Coordinator, Person(Admin), Set;
 
     /// A snapshot of the machine, then its changes.
     "node.watch": NodeWatch -> (), items Update<NodeChange>;
@@ -105,6 +111,9 @@ methods! {
         Machine, Access::Coordinator, Stream(Bulk);
     /// Dials the coordinator now, and answers with the machine's name once the link is up.
     "node.connect": NodeConnect -> String;
+        Socket, Owner, Read;
+    /// Whether this connection comes from an agent's or a check's pane.
+    "node.caller_is_agent": NodeCallerIsAgent -> bool;
         Socket, Owner, Read;
 
     /// Every pane, or one machine's, or the target pane.
@@ -205,7 +214,7 @@ methods! {
         Coordinator, PersonOrAgent(Viewer), Read;
     /// Cancels a task and closes its agent's pane. Its branch and worktree stay.
     "task.cancel": TaskCancel -> ();
-        Coordinator, Person(Operator), Change;
+        Coordinator, PersonOrAgent(Operator), Change;
     /// Fetches, branches, makes the worktree and starts the agent, once per task.
     "task.start": TaskStart -> TaskStarted;
         Machine, Access::Coordinator, Set;

@@ -33,6 +33,8 @@ pub struct Machine {
     /// The path in use, or last used.
     pub transport: Transport,
     pub labels: BTreeMap<String, String>,
+    /// The other machines that an admin lets its panes reach.
+    pub reach: Vec<MachineId>,
     pub version: String,
     /// Its build disagrees with the coordinator's about some method.
     pub needs_upgrade: bool,
@@ -87,6 +89,8 @@ pub struct Task {
     pub worktree: Option<String>,
     pub pane: Option<PaneId>,
     pub owner: Option<String>,
+    /// The pane whose program asked for it.
+    pub created_by: Option<PaneId>,
     pub created: Timestamp,
 }
 

@@ -71,6 +71,11 @@ pub enum Alert {
 }
 
 impl Pane {
+    /// Whether what runs in it has an agent's rights, and not those of a person at a shell.
+    pub fn acts_as_agent(&self) -> bool {
+        self.kind != PaneKind::Terminal || self.agent.is_some()
+    }
+
     /// What to call it in a list.
     pub fn label(&self) -> &str {
         let title = Some(&self.title).filter(|title| !title.is_empty());

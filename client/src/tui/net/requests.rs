@@ -121,7 +121,7 @@ pub fn add_machine(machine: MachineAdd) -> Request {
                     let bar = "█".repeat(percent / 5) + &"░".repeat(20 - percent / 5);
                     format!("Copying Muster {bar} {percent}%")
                 }
-                Progress::Done(MachineRow { id, machine }) => {
+                Progress::Done(MachineRow { id, machine, .. }) => {
                     return Ok(Outcome::Show(Page::Machine(id), format!("Added {}", machine.name)));
                 }
             };
