@@ -13,7 +13,7 @@ use crate::{
     access::{self, Place, Principal},
     doors, machines,
     machines::NodeLink,
-    mirror, panes, people, projects, queue, settings, tasks,
+    mirror, notices, panes, people, projects, queue, settings, tasks,
 };
 
 #[derive(Clone)]
@@ -39,6 +39,7 @@ pub fn router() -> Router<Call> {
     doors::routes(&mut router);
     machines::routes(&mut router);
     mirror::routes(&mut router);
+    notices::routes(&mut router);
     panes::routes(&mut router);
     people::routes(&mut router);
     projects::routes(&mut router);

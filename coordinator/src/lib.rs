@@ -83,7 +83,6 @@ struct Coordinator {
     invites: Invites,
     machines: Machines,
     mirror: Mirror,
-    #[allow(dead_code)]
     notifier: Notifier,
     settings: Settings,
     projects: Projects,
@@ -104,7 +103,7 @@ impl Coordinator {
             invites: Invites::open(&store).await?,
             machines: Machines::open(&store, &fleet).await?,
             mirror: Mirror::open(&store, &fleet).await?,
-            notifier: Notifier::open(),
+            notifier: Notifier::open(&store, &fleet).await?,
             settings: Settings::open(&store, &home).await?,
             projects: Projects::open(&store, &fleet).await?,
             tasks: Tasks::open(&store, &fleet).await?,
@@ -113,6 +112,7 @@ impl Coordinator {
         });
         doors::open(&coordinator, ServerListen { listen, advertise }).await?;
         tasks::resume(&coordinator).await?;
+        notices::start(&coordinator);
         settings::watch(&coordinator);
         machines::keep_bridges(&coordinator);
         Ok(coordinator)

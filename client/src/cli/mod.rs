@@ -10,6 +10,7 @@ mod invocation;
 mod lifecycle;
 mod machine;
 mod membership;
+mod notify;
 mod output;
 mod pane;
 mod project;
@@ -87,6 +88,9 @@ pub enum Command {
     Join(membership::Join),
     /// Point this computer's client back at its own coordinator
     Leave,
+    /// See recent news, snooze it, and test how it is sent
+    #[command(subcommand)]
+    Notify(notify::Command),
     /// Read and change settings
     #[command(subcommand)]
     Config(config::Command),
@@ -171,6 +175,7 @@ impl Command {
             Self::Invite(invite) => invite.run(cli).await,
             Self::Join(join) => join.run(cli).await,
             Self::Leave => membership::leave(cli),
+            Self::Notify(command) => command.run(cli).await,
             Self::Config(command) => command.run(cli).await,
             Self::Events(events) => events.run(cli).await,
             Self::Api(api) => api.run(cli).await,

@@ -35,12 +35,13 @@ struct Share {
     panes: HashSet<PaneId>,
     tasks: HashSet<TaskId>,
     queue: HashSet<QueueKey>,
+    notices: HashSet<u64>,
 }
 
 impl Share {
     fn new(coordinator: Arc<Coordinator>, scope: Scope) -> Self {
-        let (projects, panes, tasks, queue) = Default::default();
-        Self { coordinator, scope, projects, panes, tasks, queue }
+        let (projects, panes, tasks, queue, notices) = Default::default();
+        Self { coordinator, scope, projects, panes, tasks, queue, notices }
     }
 
     fn includes(&mut self, change: &FleetChange) -> bool {
@@ -59,6 +60,9 @@ impl Share {
             FleetChange::Task(id, row) => {
                 track(&mut self.tasks, id, row, |task| scope.covers_task(task))
             }
+            FleetChange::Notice(number, row) => track(&mut self.notices, number, row, |notice| {
+                scope.covers_placed(notice.machine.as_ref())
+            }),
             FleetChange::Queue(id, row) => track(&mut self.queue, id, row, |r| {
                 scope.covers(&r.machine)
                     || r.pane.as_ref().is_some_and(|pane| self.panes.contains(pane))

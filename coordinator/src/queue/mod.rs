@@ -100,7 +100,10 @@ impl Queue {
                 let subject = task.as_ref().and_then(subject_of_review);
                 self.touched.extend(self.reviews.assign(id, subject));
             }
-            FleetChange::Project(..) | FleetChange::Checkout(..) | FleetChange::Queue(..) => {}
+            FleetChange::Notice(..)
+            | FleetChange::Project(..)
+            | FleetChange::Checkout(..)
+            | FleetChange::Queue(..) => {}
         }
     }
 

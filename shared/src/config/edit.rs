@@ -44,8 +44,9 @@ pub fn set(home: &Home, key: &str, value: &str) -> Result<()> {
         Ok(typed) => attempt(typed).or_else(|failure| attempt(value.into()).or(Err(failure))),
         Err(_) => attempt(value.into()),
     };
+    let is_named_by_user = parts[0].get() == "agents" || key.starts_with("notify.webhooks.");
     let after = after.map_err(|failure| match get(home, key) {
-        Err(unknown) if unknown.code == Code::NotFound && parts[0].get() != "agents" => unknown,
+        Err(unknown) if unknown.code == Code::NotFound && !is_named_by_user => unknown,
         Err(broken) if broken.code == Code::BadConfig => broken,
         _ => {
             let cause = failure.message.split_once(": ").map_or("", |(_, cause)| cause);

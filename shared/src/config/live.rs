@@ -52,6 +52,9 @@ impl LiveConfig {
         if let Some(sections) = written.as_object_mut() {
             sections.retain(|section, _| FOR_NODES.contains(&section.as_str()));
         }
+        if let Some(notify) = written.get_mut("notify").and_then(Value::as_object_mut) {
+            notify.retain(|key, _| key == "silence");
+        }
         Ok(written.to_string())
     }
 
@@ -85,7 +88,9 @@ pub(super) fn parse<T: serde::de::DeserializeOwned>(path: &Path, toml: &str) -> 
     toml_edit::de::from_str(toml).map_err(|error| {
         let before = error.span().and_then(|span| toml.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        let cause = text::one_line(error.message(), 300);
+        // A value in the wrong place is quoted, and a webhook's address is a secret.
+        let words = error.message().split(' ').map(|w| if w.contains("://") { "…" } else { w });
+        let cause = text::one_line(&words.collect::<Vec<_>>().join(" "), 300);
         // serde words it as "unknown field `a`, expected one of `b`, `c`".
         let mut quoted = cause.split('`').skip(1).step_by(2);
         let meant = quoted.next().filter(|_| cause.starts_with("unknown"));
@@ -114,6 +119,15 @@ mod tests {
         let (_folder, config) = with_file("\u{feff}# mine\r\n[verify]\r\ntimeuot = 5\r\n");
         let said = config.get().unwrap_err().to_string();
         assert!(said.contains("line 3") && said.contains("did you mean `timeout`?"), "{said}");
+    }
+
+    #[test]
+    fn a_webhooks_address_reaches_no_node_and_no_error() {
+        let (_a, good) = with_file("[notify]\nsilence = 5\nwebhooks.a.url = 'https://h/secret'");
+        assert_eq!(good.for_nodes().unwrap(), r#"{"notify":{"silence":5}}"#);
+        let (_b, misplaced) = with_file("[notify]\nwebhooks.a = 'https://h/secret'");
+        let said = misplaced.get().unwrap_err().to_string();
+        assert!(said.contains("line 2") && !said.contains("secret"), "{said}");
     }
 
     #[test]

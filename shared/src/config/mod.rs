@@ -3,11 +3,13 @@
 
 mod edit;
 mod live;
+mod notify;
 
 use std::collections::BTreeMap;
 
 pub use edit::{get, set};
 pub use live::LiveConfig;
+pub use notify::{Escape, Notify, QuietHours, Webhook, WebhookKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,19 +30,6 @@ pub struct Config {
 pub struct AgentManifest {
     /// `{prompt}` and `{model}` are filled in, and never seen by a shell.
     pub command: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Notify {
-    /// Seconds without output that count as silence in a monitored pane.
-    pub silence: u32,
-}
-
-impl Default for Notify {
-    fn default() -> Self {
-        Self { silence: 30 }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

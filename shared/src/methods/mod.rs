@@ -3,11 +3,13 @@
 
 mod agents;
 mod fleet;
+mod notices;
 mod panes;
 mod work;
 
 pub use agents::*;
 pub use fleet::*;
+pub use notices::*;
 pub use panes::*;
 pub use work::*;
 
@@ -80,6 +82,16 @@ methods! {
     /// A single-use token for a node or a person.
     "invite.create": InviteCreate -> String;
         Coordinator, Person(Admin), Change;
+
+    /// Recent notices, and whether people are being told of new ones.
+    "notify.list": NotifyList -> Notices;
+        Coordinator, Person(Viewer), Read;
+    /// Tells nobody for a while.
+    "notify.snooze": NotifySnooze -> ();
+        Coordinator, Person(Operator), Set;
+    /// Sends a notice by every channel, and says how each fared.
+    "notify.test": NotifyTest -> Vec<ChannelOutcome>;
+        Coordinator, Person(Operator), Change;
 
     /// Every machine.
     "machine.list": MachineList -> Vec<MachineRow>;

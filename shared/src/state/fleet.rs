@@ -22,6 +22,8 @@ tables! {
         tasks: Task(TaskId => Task) = "task",
         /// In no useful order: sort by [`QueueRow::rank`].
         queue: Queue(QueueKey => QueueRow) = "queue",
+        /// The latest few, numbered in order.
+        notices: Notice(u64 => super::Notice) = "notice",
     }
 }
 
