@@ -6,7 +6,8 @@ use clap::Subcommand;
 use muster_shared::{
     Code, Failure, PaneId, Result,
     methods::{
-        AgentAnswer, AgentPrompt, AgentReport, AgentStart, AgentWait, Answer, PaneList, PaneRow,
+        AgentAnswer, AgentLastAnswer, AgentPrompt, AgentReport, AgentStart, AgentWait, Answer,
+        PaneList, PaneRow,
     },
     rpc::Target,
     state::{Agent, AgentState},
@@ -19,6 +20,12 @@ use super::{
     arguments::{duration, within},
     output, pane,
     table::{ATTENTION, BAD, BUSY, Cell, GOOD, QUIET, Row, age, cell, optional, styled},
+};
+
+/// The states in which a turn has ended, or cannot go on without a person.
+pub const AT_REST: [AgentState; 8] = {
+    use AgentState::*;
+    [Done, Idle, Monitoring, Waiting, Limited, LoggedOut, Failed, Interrupted]
 };
 
 #[derive(Subcommand)]
@@ -74,6 +81,11 @@ pub enum Command {
         #[arg(long, value_name = "SECS", value_parser = duration, requires = "wait")]
         timeout: Option<Duration>,
     },
+    /// Print an agent's last answer in full
+    Read {
+        /// Its pane's id or name
+        pane: String,
+    },
     /// Answer an agent's question
     Answer {
         /// Its pane's id or name
@@ -121,6 +133,17 @@ impl Command {
                     return cli.show(json!({ "pane": row.pane, "turn": turn }), "");
                 }
                 cli.show_row(&row.finish_turn(cli, turn, timeout).await?)
+            }
+            Self::Read { pane } => {
+                let answer =
+                    cli.call(cli.pane(&pane), &AgentLastAnswer {}).await?.ok_or_else(|| {
+                        Failure::new(
+                            Code::NotFound,
+                            format!("{pane} has no answer to its last message"),
+                        )
+                        .hint(format!("`muster pane read {pane}` shows its screen"))
+                    })?;
+                cli.show(json!({ "answer": answer }), &answer)
             }
             Self::Answer { pane, answer, question } => {
                 let question = match question {
@@ -227,10 +250,8 @@ impl AgentRow {
         turn: u64,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        use AgentState::{
-            Done, Failed, Idle, Interrupted, Limited, LoggedOut, Monitoring, Waiting,
-        };
-        let states = vec![Done, Idle, Monitoring, Waiting, Limited, LoggedOut, Failed, Interrupted];
+        use AgentState::{Done, Idle, Monitoring, Waiting};
+        let states = AT_REST.to_vec();
         let row =
             self.wait(cli, AgentWait { states, after_turn: turn.checked_sub(1) }, timeout).await?;
         let (pane, state) = (&row.pane, row.agent.state);

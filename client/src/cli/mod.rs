@@ -9,12 +9,14 @@ mod hook;
 mod invocation;
 mod lifecycle;
 mod machine;
+mod mcp;
 mod membership;
 mod notify;
 mod output;
 mod pane;
 mod project;
 mod queue;
+mod skill;
 mod table;
 mod task;
 
@@ -98,6 +100,10 @@ pub enum Command {
     Events(events::Events),
     /// Speak the whole protocol as JSON lines on stdin and stdout
     Api(api::Api),
+    /// Serve the tools by which an agent drives helpers, as an MCP server on stdin and stdout
+    Mcp,
+    /// Print or install the skill that teaches an agent to drive Muster
+    Skill(skill::Skill),
     /// Pass an agent's hook event on stdin to the node
     #[command(hide = true)]
     Hook,
@@ -179,6 +185,8 @@ impl Command {
             Self::Config(command) => command.run(cli).await,
             Self::Events(events) => events.run(cli).await,
             Self::Api(api) => api.run(cli).await,
+            Self::Mcp => mcp::serve(cli).await,
+            Self::Skill(skill) => skill.run(cli).await,
             Self::Hook => Ok(hook::run(&cli.session).await),
         }
     }

@@ -29,6 +29,8 @@ pub enum Action {
     NewTerminal,
     AddProject,
     AddMachine,
+    Reach,
+    Notifications,
     Rename,
     Remove,
     CopyName,
@@ -148,6 +150,8 @@ pub static TABLE: &[Section] = {
             bind("n", &[NewTerminal], "New terminal"),
             bind("a", &[AddProject], "Add a project"),
             bind("M", &[AddMachine], "Add a machine"),
+            bind("R", &[Reach], "Choose what the machine may reach"),
+            bind("N", &[Notifications], "Notifications"),
             bind("V", &[RunCheck], "Run the check"),
             bind("C", &[SetCheck], "Set the check"),
             bind("o", &[CheckOutput], "Open the check's output"),
@@ -255,7 +259,10 @@ impl Action {
     pub fn changes_the_fleet(self) -> bool {
         use Action::*;
         matches!(self, NewTask | NewAgent | NewTerminal | NewTab | Split(_))
-            || matches!(self, AddProject | AddMachine | Rename | Remove | RunCheck | SetCheck)
+            || matches!(
+                self,
+                AddProject | AddMachine | Reach | Rename | Remove | RunCheck | SetCheck
+            )
             || matches!(self, Allow | Deny | Choose(_) | AlertOnSilence | AlertOnActivity)
     }
 

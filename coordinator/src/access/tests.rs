@@ -149,6 +149,7 @@ enum Use {
 }
 
 const FOR_AGENTS: &[(&str, Use)] = &[
+    ("agent.last_answer", Use::ReadsPane),
     ("agent.prompt", Use::ChangesPane),
     ("agent.start", Use::Anywhere),
     ("agent.wait", Use::ReadsPane),

@@ -16,6 +16,7 @@ pub(crate) fn routes(router: &mut Router<Call>) {
     router.call(start);
     router.call(give_prompt);
     router.call(give_answer);
+    router.call(super::last_answer::read);
     router.call(report);
     router.call(hook);
     router.call(mark_seen);

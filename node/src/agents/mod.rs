@@ -7,7 +7,9 @@ mod answer;
 mod event;
 mod handlers;
 mod hooks;
+mod last_answer;
 mod launch;
+mod mcp;
 mod prompt;
 mod reading;
 mod session;
@@ -95,7 +97,10 @@ impl Agents {
         };
         let mut command = manifest.command(prompt.as_deref(), model.as_deref());
         let folder = wiring::folder(&self.base.home, &id);
-        let env = wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?;
+        let mut env = wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?;
+        if self.base.config.get()?.helpers.mcp {
+            mcp::wire(manifest.name(), &self.base.home, &mut command, &mut env);
+        }
         let spec = PaneSpec {
             id: id.clone(),
             command,

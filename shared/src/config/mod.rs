@@ -82,6 +82,11 @@ pub struct Ui {
     /// The key that takes the keyboard back from a pane.
     pub prefix: KeyName,
     pub predict: Predict,
+    /// Show news as a desktop notification.
+    pub desktop: bool,
+    /// Ring the terminal's bell for news.
+    pub bell: bool,
+    pub escape: Escape,
 }
 
 /// When typing is drawn before the pane has echoed it.
@@ -97,7 +102,14 @@ pub enum Predict {
 
 impl Default for Ui {
     fn default() -> Self {
-        Self { mouse: true, prefix: KeyName("ctrl+b".to_owned()), predict: Predict::Auto }
+        Self {
+            mouse: true,
+            prefix: KeyName("ctrl+b".to_owned()),
+            predict: Predict::Auto,
+            desktop: true,
+            bell: true,
+            escape: Escape::Off,
+        }
     }
 }
 

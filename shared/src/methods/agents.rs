@@ -65,3 +65,7 @@ pub struct AgentHook {
     /// What the agent gave the hook on stdin.
     pub payload: String,
 }
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Schema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentLastAnswer {}

@@ -183,6 +183,9 @@ methods! {
     /// Gives a resting agent a message, and answers with the turn that it starts.
     "agent.prompt": AgentPrompt -> u64;
         Pane, PersonOrAgent(Operator), Change;
+    /// What the agent said last, if that is how its latest turn ended.
+    "agent.last_answer": AgentLastAnswer -> Option<String>;
+        Pane, PersonOrAgent(Viewer), Read;
     /// Answers an agent's question.
     "agent.answer": AgentAnswer -> ();
         Pane, Person(Operator), Change;

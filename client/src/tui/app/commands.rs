@@ -98,6 +98,14 @@ impl App {
             Action::NewTerminal => self.form(forms::new_terminal(fleet, &place)),
             Action::AddProject => self.form(forms::add_project(fleet, &place)),
             Action::AddMachine => self.form(forms::add_machine()),
+            Action::Reach => {
+                let machine = place.machine.ok_or(nothing("Select a machine first"))?;
+                let menu = menus::reach(fleet, &machine);
+                let menu =
+                    menu.ok_or(nothing("The coordinator's own machine reaches every other"))?;
+                self.dialog = Some(Dialog::Menu(menu));
+            }
+            Action::Notifications => _ = self.run(crate::tui::net::notices::list()),
             Action::Rename => match self.subject() {
                 Page::Pane(id) => self.form(forms::rename_pane(fleet, id)),
                 Page::Project(_, id) => self.form(forms::rename_project(fleet, &id)),

@@ -4,6 +4,7 @@ mod arrange;
 mod commands;
 mod draw;
 mod keyboard;
+mod notices;
 mod outcomes;
 mod pointer;
 mod scroll;
@@ -251,10 +252,12 @@ impl App {
     }
 
     fn apply(&mut self, changes: Vec<FleetChange>) {
+        let news = notices::among(&changes);
         let gone = self.fleet.apply(changes);
         gone.iter().filter_map(Page::pane).for_each(|id| self.panes.forget(id));
         self.due.lists = true;
         self.close(&gone);
+        self.announce(news);
     }
 
     /// Takes pages off the screen.

@@ -6,7 +6,7 @@ use muster_shared::{MachineId, PaneId, Result, methods::Repository};
 
 use super::App;
 use crate::tui::{
-    dialogs::{Dialog, Intent, Reaction, menus},
+    dialogs::{Dialog, Intent, Reaction, menus, notices},
     layout::Page,
     net::requests::{JobId, Outcome},
 };
@@ -30,6 +30,7 @@ impl App {
             Intent::Nothing => {}
             Intent::Do(action) => self.perform(action),
             Intent::Run(request) => _ = self.run(request),
+            Intent::Ask(form) => self.dialog = Some(Dialog::Form(*form)),
             Intent::Open(page) => self.open(page),
             Intent::Browse(url) => self.follow_link(url),
             Intent::Hide(pages) => self.close(&pages),
@@ -70,6 +71,12 @@ impl App {
             }
             Outcome::Opened(id) if was_awaited => self.open(Page::Pane(id)),
             Outcome::Opened(id) => self.fill_place(job, id),
+            Outcome::Notices(found) => {
+                self.dialog.get_or_insert(Dialog::Menu(notices::menu(&self.fleet, found)));
+            }
+            Outcome::Tested(outcomes) => {
+                self.dialog.get_or_insert(Dialog::Menu(notices::tested(&outcomes)));
+            }
             Outcome::Copy(text) => self.copy(&text),
             Outcome::History(id, page) => {
                 let Some(live) = self.panes.get_mut(&id).filter(|live| live.scrollback().is_some())

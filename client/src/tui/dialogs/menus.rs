@@ -2,8 +2,9 @@
 
 use muster_shared::{
     MachineId, PaneId,
-    methods::{MachineRemove, ProjectAdd, ProjectRemove},
+    methods::{MachineAllow, MachineDeny, MachineRemove, ProjectAdd, ProjectRemove},
     rpc::Target,
+    state::Transport,
 };
 use ratatui::layout::Position;
 
@@ -50,8 +51,10 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
         (Page::Project(..), _) => {
             &[NewTask, NewAgent, NewTerminal, SetCheck, Rename, CopyName, Remove]
         }
-        (Page::Machine(_), _) => &[AddProject, NewAgent, NewTerminal, AddMachine, Remove],
-        (Page::Queue | Page::Starting(_), _) => &[NewTask, AddProject, AddMachine, Help],
+        (Page::Machine(_), _) => &[AddProject, NewAgent, NewTerminal, AddMachine, Reach, Remove],
+        (Page::Queue | Page::Starting(_), _) => {
+            &[NewTask, AddProject, AddMachine, Notifications, Help]
+        }
     };
     let monitor =
         page.pane().and_then(|id| fleet.pane(id)).map(|pane| pane.monitor).unwrap_or_default();
@@ -126,6 +129,28 @@ pub fn remove_machine(fleet: &Fleet, machine: &MachineId) -> Menu {
     let text = "Muster forgets it and revokes its key. Its programs keep running there.";
     let title = format!("Remove {}?", fleet.machine_name(machine));
     confirm(title, text, vec![Item::new("y", "Remove", Intent::Run(request))])
+}
+
+/// Choosing a machine grants it, or takes it back. `None` for the one that needs no grant.
+pub fn reach(fleet: &Fleet, id: &MachineId) -> Option<Menu> {
+    let machine = fleet.state.machines.get(id).filter(|row| row.transport != Transport::Local)?;
+    let choice = |other: &MachineId| {
+        let (name, reach) = (fleet.machine_name(other), vec![other.to_string()]);
+        let target = Target::machine(id);
+        if machine.reach.contains(other) {
+            let said = format!("{} no longer reaches {name}", machine.name);
+            (format!("{name} ✓"), Intent::Run(Request::saying(target, MachineDeny { reach }, said)))
+        } else {
+            let said = format!("{} now reaches {name}", machine.name);
+            (name.to_owned(), Intent::Run(Request::saying(target, MachineAllow { reach }, said)))
+        }
+    };
+    let others = fleet.machines().into_iter().filter(|other| *other != id);
+    let text = "Its panes and agents may run things on the ticked machines.".to_owned();
+    Some(Menu {
+        text,
+        ..picker(&format!("What {} may reach", machine.name), others.map(choice).collect(), 0)
+    })
 }
 
 pub fn offer_project(machine: MachineId, path: String) -> Menu {

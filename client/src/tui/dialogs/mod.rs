@@ -6,6 +6,7 @@ pub mod forms;
 mod help;
 mod menu;
 pub mod menus;
+pub mod notices;
 
 pub use editor::Editor;
 pub use form::Form;
@@ -30,6 +31,7 @@ pub enum Intent {
     Nothing,
     Do(Action),
     Run(Request),
+    Ask(Box<Form>),
     Open(Page),
     Browse(String),
     /// Takes pages off the screen and leaves their programs running.

@@ -1,6 +1,7 @@
 //! Everything that waits on the network, each on a task of its own, reporting back as [`Event`]s.
 
 mod feed;
+pub mod notices;
 pub mod requests;
 mod typist;
 

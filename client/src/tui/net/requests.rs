@@ -25,6 +25,8 @@ pub enum Outcome {
     Show(Page, String),
     Opened(PaneId),
     Copy(String),
+    Notices(Notices),
+    Tested(Vec<ChannelOutcome>),
     History(PaneId, Result<HistoryPage>),
     Matches(PaneId, Vec<Match>),
     /// The repository that the TUI was started in.
@@ -39,7 +41,7 @@ pub struct Request {
     work: Box<dyn FnOnce(Caller) -> Work + Send>,
 }
 
-struct Caller {
+pub(super) struct Caller {
     net: Net,
     connection: Result<Connection>,
     job: JobId,
@@ -52,14 +54,14 @@ impl Caller {
 }
 
 impl Request {
-    fn new<F>(label: &str, work: impl FnOnce(Caller) -> F + Send + 'static) -> Self
+    pub(super) fn new<F>(label: &str, work: impl FnOnce(Caller) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Result<Outcome>> + Send + 'static,
     {
         Self { label: label.to_owned(), work: Box::new(|caller| Box::pin(work(caller))) }
     }
 
-    fn call<M: Method>(
+    pub(super) fn call<M: Method>(
         label: &str,
         target: Target,
         request: M,

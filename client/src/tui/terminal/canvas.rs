@@ -182,6 +182,11 @@ impl Canvas {
         self.out.push(0x07);
     }
 
+    /// For sequences that change nothing on the screen.
+    pub fn pass(&mut self, sequences: &str) {
+        self.out.extend_from_slice(sequences.as_bytes());
+    }
+
     pub fn copy(&mut self, text: &str) {
         let _ = write!(self.out, "\x1b]52;c;{}\x07", BASE64.encode(text.as_bytes()));
     }

@@ -2,6 +2,7 @@
 
 mod canvas;
 mod decode;
+mod notify;
 
 use std::{
     fs::File,
@@ -13,6 +14,7 @@ pub use canvas::Canvas;
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 pub use decode::{Decoded, LARGEST_PASTE};
 use muster_shared::{Code, Context, Failure, Result, screen::Size};
+pub use notify::notification;
 use rustix::fs::{Mode, OFlags};
 use tokio::io::{Interest, unix::AsyncFd};
 

@@ -25,6 +25,7 @@ pub(super) struct Extras {
     pub title: String,
     pub clipboard_base64: Option<String>,
     pub bells: usize,
+    pub unhandled_osc: Vec<String>,
     modes: Modes,
 }
 
@@ -54,6 +55,10 @@ impl vt100::Callbacks for Extras {
 
     fn copy_to_clipboard(&mut self, _: &mut Screen, _selection: &[u8], data: &[u8]) {
         self.clipboard_base64 = Some(String::from_utf8_lossy(data).into_owned());
+    }
+
+    fn unhandled_osc(&mut self, _: &mut Screen, params: &[&[u8]]) {
+        self.unhandled_osc.push(String::from_utf8_lossy(&params.join(&b';')).into_owned());
     }
 
     fn unhandled_csi(

@@ -135,6 +135,11 @@ impl Terminal {
         self.display.state.lock().parser.callbacks().clipboard_base64.clone()
     }
 
+    /// The OSC strings that the emulator had no use for, such as notifications.
+    pub fn unhandled_osc(&self) -> Vec<String> {
+        self.display.state.lock().parser.callbacks().unhandled_osc.clone()
+    }
+
     pub fn bells(&self) -> usize {
         self.display.state.lock().parser.callbacks().bells
     }
