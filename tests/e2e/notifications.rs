@@ -8,7 +8,7 @@ use std::{
 
 use muster_rig::{Home, PATIENCE, Repo, Terminal, is_running, kill, wait_for_value, wait_until};
 use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivatePkcs8KeyDer};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// The agent reports each line typed to it: a state, then any text.
 const CONFIG: &str = r#"
@@ -120,14 +120,8 @@ fn each_kind_of_news_is_told_once_through_restarts() {
     home.run(&["check", "run", "api", "main"]);
     desk.told(6, "kind");
     let pane = home.ok(&["pane", "new", "--name", "build", "--", "cat"]);
-    let request =
-        json!({ "id": 1, "method": "pane.monitor", "params": { "pane": pane, "activity": true } });
     let alert = || {
-        muster_rig::Run::run_with_input(
-            &mut home.command(&["api"]),
-            format!("{request}\n").as_bytes(),
-        )
-        .ok();
+        home.ok(&["pane", "watch", &pane, "--activity"]);
         home.ok(&["pane", "send", "build", "x"]);
     };
     alert();
@@ -189,7 +183,8 @@ fn the_test_reports_each_channel_and_https_is_verified() {
     let desk = Desk::new();
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let tls = ServerConfig::builder().with_no_client_auth();
+    let tls = ServerConfig::builder_with_provider(muster_shared::link::crypto_provider());
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let tls = Arc::new(tls.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
     let trusted = desk.hook("trusted", &[204], Some(tls.clone()));
     let authority = desk.0.host().write("ca.pem", made.cert.pem());

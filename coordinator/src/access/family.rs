@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Weak},
+    sync::Arc,
 };
 
 use muster_shared::{
     Code, Failure, MachineId, PaneId, ProjectId, Result,
     state::{FleetState, PaneKind, TaskState},
     store::{Json, Store},
+    turns::Turns,
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -74,12 +75,10 @@ impl Lines {
     }
 }
 
-type Turn = tokio::sync::Mutex<()>;
-
 pub struct Families {
     store: Store,
     pub lines: Lines,
-    turns: Mutex<HashMap<PaneId, Weak<Turn>>>,
+    turns: Turns,
 }
 
 impl Families {
@@ -94,15 +93,7 @@ impl Families {
             rows.collect()
         });
         let lines = Lines(Arc::new(Mutex::new(saved.await?)));
-        Ok(Self { store: store.clone(), lines, turns: Mutex::default() })
-    }
-
-    fn turn(&self, eldest: &PaneId) -> Arc<Turn> {
-        let mut turns = self.turns.lock();
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(eldest).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(eldest.clone(), Arc::downgrade(&turn));
-        turn
+        Ok(Self { store: store.clone(), lines, turns: Turns::default() })
     }
 
     async fn save(&self, agent: &PaneId, line: Vec<Forebear>, gone: Vec<PaneId>) -> Result<()> {
@@ -129,7 +120,7 @@ impl Call {
         let (families, fleet) = (&self.coordinator.families, &self.coordinator.fleet);
         let most = usize::from(self.coordinator.settings.current()?.helpers.most);
         let eldest = agent.line.first().map_or(&pane.id, |eldest| &eldest.pane);
-        let turn = families.turn(eldest).lock_owned().await;
+        let turn = families.turns.take(eldest.as_str()).await;
         if agent.line.len() > MOST_GENERATIONS {
             let message = format!("helpers go only {MOST_GENERATIONS} generations deep");
             return Err(Failure::new(Code::Forbidden, message).hint("do this work yourself"));

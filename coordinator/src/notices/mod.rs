@@ -104,7 +104,7 @@ fn settings(coordinator: &Coordinator) -> Notify {
 }
 
 fn is_quiet(settings: &Notify) -> bool {
-    let now = jiff::Zoned::now();
+    let now = jiff::ZonedDateTime::now();
     let minute = i16::from(now.hour()) * 60 + i16::from(now.minute());
     settings.quiet_hours.include(minute.unsigned_abs())
 }

@@ -1,6 +1,6 @@
 //! One HTTP request to ntfy, Slack or anything that takes JSON.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use data_encoding::BASE64;
 use muster_shared::{
@@ -22,7 +22,7 @@ const JSON: &str = "application/json";
 /// Blocks for at most `timeout`.
 pub fn post(hook: &Webhook, message: &Message, timeout: Duration) -> Result<(), Miss> {
     let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(muster_shared::link::crypto_provider())
         .root_certs(authorities(&hook.ca_file)?);
     let config = Agent::config_builder()
         .tls_config(tls.build())

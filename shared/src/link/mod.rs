@@ -11,6 +11,7 @@ pub mod tunnel;
 
 use std::{sync::Arc, time::Duration};
 
+pub use pinning::provider as crypto_provider;
 pub use stream::{LARGEST_FRAME, Priority, Receiver, Sender, Stream, decode, decode_prefix};
 
 use crate::{Code, Failure, Result, identity::Pin};

@@ -30,7 +30,7 @@ use crate::{
 
 const ALPN: &[u8] = b"muster";
 
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     #[expect(deprecated, reason = "the other provider is a large C build")]
     Arc::new(rustls::crypto::ring::default_provider())
 }

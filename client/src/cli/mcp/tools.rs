@@ -108,7 +108,7 @@ impl Tool for Start {
             cwd => cwd,
         };
         let (agent, prompt) = (agent.unwrap_or_default(), Some(prompt));
-        let request = AgentStart { agent, prompt, model, cwd, name };
+        let request = AgentStart { agent, prompt, model, cwd, name, ..AgentStart::default() };
         Ok(json!({ "pane": cli.call(cli.machine(), &request).await? }))
     }
 }
