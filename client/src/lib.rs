@@ -1,5 +1,6 @@
 //! The command line and the TUI: views over the coordinator's protocol.
 
+mod broadcast;
 mod cli;
 pub mod session;
 pub mod tui;

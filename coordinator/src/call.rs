@@ -13,7 +13,7 @@ use crate::{
     access::{self, Place, Principal},
     doors, machines,
     machines::NodeLink,
-    mirror, notices, panes, people, projects, queue, settings, tasks,
+    mirror, notices, panes, people, projects, queue, rules, settings, tasks,
 };
 
 #[derive(Clone)]
@@ -44,6 +44,7 @@ pub fn router() -> Router<Call> {
     people::routes(&mut router);
     projects::routes(&mut router);
     queue::routes(&mut router);
+    rules::routes(&mut router);
     settings::routes(&mut router);
     tasks::routes(&mut router);
     router

@@ -14,6 +14,7 @@ mod panes;
 mod people;
 mod projects;
 mod queue;
+mod rules;
 mod settings;
 mod tasks;
 
@@ -38,6 +39,7 @@ use crate::{
     notices::Notifier,
     people::{Invites, People},
     projects::Projects,
+    rules::Rules,
     settings::Settings,
     tasks::Tasks,
 };
@@ -86,6 +88,7 @@ struct Coordinator {
     notifier: Notifier,
     settings: Settings,
     projects: Projects,
+    rules: Rules,
     tasks: Tasks,
 }
 
@@ -106,6 +109,7 @@ impl Coordinator {
             notifier: Notifier::open(&store, &fleet).await?,
             settings: Settings::open(&store, &home).await?,
             projects: Projects::open(&store, &fleet).await?,
+            rules: Rules::open(&store).await?,
             tasks: Tasks::open(&store, &fleet).await?,
             fleet,
             home,

@@ -48,6 +48,7 @@ pub async fn run(home: Home, options: Options) -> Result<()> {
             Err(failure) => drop(claim.report::<()>(Err(failure))),
         }
     };
+    node.agents.inboxes.stop().await;
     node.uplink.hang_up().await;
     if order != Order::Reload {
         node.panes.stop_supervision().await;

@@ -72,7 +72,7 @@ impl Node {
         let journal = Journal::open(&store).await?;
         let base = Base { home, config, store, state: Publisher::default(), wanted };
         let panes = Panes::start(base.clone(), restart).await?;
-        let agents = Agents::resume(base.clone(), panes.clone());
+        let agents = Agents::resume(base.clone(), panes.clone()).await?;
         let repos = Repos::start(&base, &panes).await;
         let checks = Checks::start(&base, &panes, &repos).await?;
         let tasks = Tasks::start(&base).await?;

@@ -57,6 +57,8 @@ macro_rules! id {
 
 id!(PaneId, random('p', 8));
 id!(TaskId, random('t', 8));
+id!(MessageId, random('n', 8));
+id!(RuleId, random('r', 6));
 id!(
     /// Stays the same when the machine's name or key changes.
     MachineId,

@@ -12,6 +12,7 @@ pub mod link;
 pub mod linux;
 pub mod methods;
 pub mod rpc;
+pub mod rules;
 pub mod screen;
 pub mod state;
 pub mod store;
@@ -20,6 +21,6 @@ pub mod turns;
 
 pub use failure::{Code, Context, Failure, Result};
 pub use home::Home;
-pub use ids::{CommandId, MachineId, PaneId, ProjectId, TaskId, Timestamp};
+pub use ids::{CommandId, MachineId, MessageId, PaneId, ProjectId, RuleId, TaskId, Timestamp};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -181,9 +181,13 @@ fn prompts_wait_their_turn_and_spare_a_draft(name: &str) {
 
     home.ok(&["pane", "send", &agent.pane, "half a thought"]);
     wait_for_text(home, &agent.pane, "half a thought");
-    let refusal = home.error(&["agent", "prompt", &agent.pane, "butting in"]);
-    assert!(refusal["message"].as_str().unwrap().contains("draft"), "{refusal}");
+    home.ok(&["agent", "prompt", &agent.pane, "butting in", "--queue"]);
+    let is_held = |open: &Value| open[0]["detail"].as_str().is_some_and(|it| it.contains("draft"));
+    home.wait_for_json("it to wait for the draft", &["agent", "inbox"], is_held);
     assert!(!home.ok(&["pane", "read", &agent.pane]).contains("butting in"));
+    home.ok(&["pane", "keys", &agent.pane, "enter"]);
+    agent.reaches("done", 22);
+    assert_eq!(desk.prompts()[20..], ["half a thought", "butting in"]);
 }
 
 fn interrupts_errors_and_limits_are_told_apart(name: &str) {

@@ -1,12 +1,12 @@
 //! `agent …`: coding agents in panes.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Subcommand;
 use muster_shared::{
     Code, Failure, PaneId, Result,
     methods::{
-        AgentAnswer, AgentLastAnswer, AgentPrompt, AgentReport, AgentStart, AgentWait, Answer,
+        AgentAnswer, AgentLastAnswer, AgentReport, AgentStart, AgentWait, Answer, InboxAdd,
         PaneList, PaneRow,
     },
     rpc::Target,
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::{
     Invocation, Outcome,
     arguments::{duration, within},
-    output, pane,
+    inbox, output, pane, rule,
     table::{ATTENTION, BAD, BUSY, Cell, GOOD, QUIET, Row, age, cell, optional, styled},
 };
 
@@ -67,7 +67,7 @@ pub enum Command {
         #[arg(long, value_name = "SECS", value_parser = duration)]
         timeout: Option<Duration>,
     },
-    /// Give a resting agent a message, and return once it has taken it
+    /// Give an agent a message when it next rests, and return once it has taken it
     Prompt {
         /// Its pane's id or name
         pane: String,
@@ -77,15 +77,25 @@ pub enum Command {
         /// Return when the turn ends, or with exit code 3 when the agent asks a question
         #[arg(long)]
         wait: bool,
-        /// Stop waiting for the turn after this long, with exit code 124
-        #[arg(long, value_name = "SECS", value_parser = duration, requires = "wait")]
+        /// Return once it is in the inbox, where it also waits behind a question
+        #[arg(long, conflicts_with_all = ["wait", "timeout"])]
+        queue: bool,
+        /// Give up after this long, with exit code 124; a message not yet typed is cancelled
+        #[arg(long, value_name = "SECS", value_parser = duration)]
         timeout: Option<Duration>,
+        /// Drop the message if it is still unsent after this long [default: 24h]
+        #[arg(long, value_name = "TIME", value_parser = duration)]
+        expires: Option<Duration>,
     },
     /// Print an agent's last answer in full
     Read {
         /// Its pane's id or name
         pane: String,
     },
+    /// List or cancel the messages on their way to agents
+    Inbox(inbox::Inbox),
+    /// Put one message in the inboxes of several agents
+    Broadcast(inbox::Broadcast),
     /// Answer an agent's question
     Answer {
         /// Its pane's id or name
@@ -96,6 +106,9 @@ pub enum Command {
         /// The question's id from `agent list`; required without a terminal
         #[arg(long, value_name = "ID")]
         question: Option<String>,
+        /// Also add a rule that gives this answer from now on; it is shown first
+        #[arg(long)]
+        always: bool,
     },
     /// From inside a pane, say what its program is doing
     Report {
@@ -126,11 +139,19 @@ impl Command {
                 let row = AgentRow::find(cli, &pane).await?;
                 cli.show_row(&row.wait(cli, AgentWait { states, after_turn }, timeout).await?)
             }
-            Self::Prompt { pane, text, wait, timeout } => {
+            Self::Prompt { pane, text, wait, queue, timeout, expires } => {
                 let row = AgentRow::find(cli, &pane).await?;
-                let turn = cli.call(Target::pane(&row.pane), &AgentPrompt { text }).await?;
+                let (began, expires) = (Instant::now(), expires.map(|time| time.as_secs()));
+                let request = InboxAdd { expires, ..InboxAdd::new(text, queue) };
+                let id = cli.call(Target::pane(&row.pane), &request).await?;
+                if queue {
+                    return cli.show(json!({ "pane": row.pane, "message": id }), &id);
+                }
+                let turn = inbox::taken(cli, &row.pane, &id, timeout).await?;
+                let spent = Duration::from_secs(began.elapsed().as_secs());
+                let timeout = timeout.map(|timeout| timeout.saturating_sub(spent));
                 if !wait {
-                    return cli.show(json!({ "pane": row.pane, "turn": turn }), "");
+                    return cli.show(json!({ "pane": row.pane, "message": id, "turn": turn }), "");
                 }
                 cli.show_row(&row.finish_turn(cli, turn, timeout).await?)
             }
@@ -145,7 +166,17 @@ impl Command {
                     })?;
                 cli.show(json!({ "answer": answer }), &answer)
             }
-            Self::Answer { pane, answer, question } => {
+            Self::Inbox(inbox) => inbox.run(cli).await,
+            Self::Broadcast(broadcast) => broadcast.run(cli).await,
+            Self::Answer { pane, answer, question, always: true } => {
+                let question = rule::add_from_answer(cli, &pane, answer, question).await?;
+                match cli.call(cli.pane(pane), &AgentAnswer { question, answer }).await {
+                    // The new rule has usually answered it already.
+                    Err(failure) if failure.code != Code::Conflict => Err(failure),
+                    _ => cli.done(),
+                }
+            }
+            Self::Answer { pane, answer, question, always: false } => {
                 let question = match question {
                     Some(id) => id,
                     None => confirm_question(cli, &pane, answer).await?,

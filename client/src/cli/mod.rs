@@ -6,6 +6,7 @@ mod arguments;
 mod config;
 mod events;
 mod hook;
+mod inbox;
 mod invocation;
 mod lifecycle;
 mod machine;
@@ -16,6 +17,7 @@ mod output;
 mod pane;
 mod project;
 mod queue;
+mod rule;
 mod skill;
 mod table;
 mod task;
@@ -69,6 +71,9 @@ pub enum Command {
     /// Start, watch, prompt and answer agents
     #[command(subcommand)]
     Agent(agent::Command),
+    /// Answer agents' permission questions by rule
+    #[command(subcommand)]
+    Rule(rule::Command),
     /// Start, read, type into and close terminals
     #[command(subcommand)]
     Pane(pane::Command),
@@ -133,6 +138,7 @@ impl Command {
             Self::Queue
                 | Self::Task(_)
                 | Self::Agent(_)
+                | Self::Rule(rule::Command::Log { .. })
                 | Self::Pane(_)
                 | Self::Project(_)
                 | Self::Branch(_)
@@ -173,6 +179,7 @@ impl Command {
             Self::Queue => queue::list(cli).await,
             Self::Task(command) => command.run(cli).await,
             Self::Agent(command) => command.run(cli).await,
+            Self::Rule(command) => command.run(cli).await,
             Self::Pane(command) => command.run(cli).await,
             Self::Project(command) => command.run(cli).await,
             Self::Branch(command) => command.run(cli).await,

@@ -39,6 +39,12 @@ pub enum Action {
     CheckOutput,
     Allow,
     Deny,
+    AlwaysAllow,
+    AlwaysDeny,
+    Rules,
+    WriteMessage,
+    Inbox,
+    Broadcast,
     /// From 1, like the keys. Tab 10 is on the 0 key.
     Choose(u8),
     /// Shows the tree's selection beside the focused split.
@@ -148,6 +154,10 @@ pub static TABLE: &[Section] = {
             bind("t", &[NewTask], "New task"),
             bind("c", &[NewAgent], "New agent"),
             bind("n", &[NewTerminal], "New terminal"),
+            bind("i", &[WriteMessage], "Write a message"),
+            bind("I", &[Inbox], "Queued and uncertain messages"),
+            bind("B", &[Broadcast], "Broadcast"),
+            bind("P", &[Rules], "Permission rules"),
             bind("a", &[AddProject], "Add a project"),
             bind("M", &[AddMachine], "Add a machine"),
             bind("R", &[Reach], "Choose what the machine may reach"),
@@ -166,6 +176,7 @@ pub static TABLE: &[Section] = {
             bind("enter", &[Open], "Go to the pane"),
             bind("y", &[Allow], "Allow"),
             bind("n", &[Deny], "Deny"),
+            bind("Y D", &[AlwaysAllow, AlwaysDeny], "Always allow or deny; shows the rule first"),
             bind("1 2 3 4 5 6 7 8 9", &[Choose(1), Choose(2), Choose(3), Choose(4), Choose(5), Choose(6), Choose(7), Choose(8), Choose(9)], "Answer with that choice").shown("1-9"),
             bind("v", &[RunCheck], "Run the check"),
             bind("o", &[CheckOutput], "Open the check's output"),
@@ -177,6 +188,9 @@ pub static TABLE: &[Section] = {
             bind("Q", &[Queue], "Review queue"),
             bind("!", &[NextWaiting], "Next agent that needs you"),
             bind("t", &[NewTask], "New task"),
+            bind("i", &[WriteMessage], "Write a message"),
+            bind("I", &[Inbox], "Queued and uncertain messages"),
+            bind("B", &[Broadcast], "Broadcast"),
             bind("[", &[ScrollMode], "Scroll mode"),
             bind("pgup", &[ScrollBack], "Scroll mode, a page back"),
             bind("u", &[Links], "Open a link on the screen"),
@@ -263,6 +277,7 @@ impl Action {
                 self,
                 AddProject | AddMachine | Reach | Rename | Remove | RunCheck | SetCheck
             )
+            || matches!(self, AlwaysAllow | AlwaysDeny | WriteMessage | Broadcast)
             || matches!(self, Allow | Deny | Choose(_) | AlertOnSilence | AlertOnActivity)
     }
 

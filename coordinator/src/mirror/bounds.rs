@@ -1,8 +1,8 @@
 //! A node is not trusted: what it says is cut to size and kept as text before anything holds it.
 
 use muster_shared::{
-    PaneId, TaskId,
-    state::{Branch, BranchRef, Checkout, NodeChange, NodeState, Pane, Part, Update},
+    MessageId, PaneId, TaskId,
+    state::{Branch, BranchRef, Checkout, NodeChange, NodeState, OpenMessages, Pane, Part, Update},
     text::{one_line, printable},
 };
 
@@ -113,6 +113,11 @@ fn tidy_pane(pane: &mut Pane) {
     pane.branch.take_if(|branch| !is_plain_branch(branch));
     pane.task.take_if(|task| !TaskId::has_shape(task.as_str()));
     pane.created_by.take_if(|creator| !is_pane_id(creator));
+    pane.inbox.first.retain(|message| MessageId::has_shape(message.id.as_str()));
+    pane.inbox.first.truncate(OpenMessages::MOST_SHOWN);
+    for message in &mut pane.inbox.first {
+        cut(message.from.iter_mut().chain(&mut message.detail).chain([&mut message.text]), NAME);
+    }
     let Some(agent) = &mut pane.agent else { return };
     cut([&mut agent.name], NAME);
     cut(&mut agent.detail, LINE);

@@ -37,13 +37,29 @@ pub fn rows(situation: &Situation, now: Timestamp) -> Vec<(QueueKey, QueueRow)> 
         Some((QueueKey::Pane(id.clone()), agent_row(situation, id, pane, agent)?))
     });
     let rows: Vec<_> = agents.collect();
-    match situation.branch {
+    let mut rows = match situation.branch {
         Some((id, branch)) if rows.is_empty() => {
             let key = QueueKey::Branch(situation.machine.clone(), id.clone());
             branch_row(situation, id, branch, now).map(|row| (key, row)).into_iter().collect()
         }
         _ => rows,
-    }
+    };
+    rows.extend(situation.panes.iter().filter_map(|(id, pane)| inbox_row(situation, id, pane)));
+    rows
+}
+
+fn inbox_row(situation: &Situation, id: &PaneId, pane: &Pane) -> Option<(QueueKey, QueueRow)> {
+    let message = pane.inbox.first_uncertain()?;
+    let row = QueueRow {
+        machine: situation.machine.clone(),
+        branch: pane.branch.clone(),
+        pane: Some(id.clone()),
+        reason: Reason::Held,
+        detail: format!("message {} may not have arrived: {}", message.id, message.text),
+        since: message.created,
+        ..QueueRow::default()
+    };
+    Some((QueueKey::Inbox(id.clone()), row))
 }
 
 fn agent_row(situation: &Situation, id: &PaneId, pane: &Pane, agent: &Agent) -> Option<QueueRow> {

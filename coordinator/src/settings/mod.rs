@@ -80,6 +80,7 @@ pub async fn configure(coordinator: &Coordinator, link: &NodeLink) {
     let wanted = NodeConfigure {
         settings: coordinator.settings.for_nodes().await,
         checkouts: coordinator.projects.wanted_on(link.machine()),
+        rules: coordinator.rules.all(),
     };
     if sent.as_ref() == Some(&wanted) {
         return;

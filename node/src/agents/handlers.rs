@@ -4,17 +4,18 @@ use std::path::Path;
 
 use muster_shared::{
     Code, Failure, PaneId, Result,
-    methods::{AgentAnswer, AgentHook, AgentPrompt, AgentReport, AgentStart, PaneMarkSeen},
+    methods::{AgentAnswer, AgentHook, AgentReport, AgentStart, PaneMarkSeen},
     rpc::Router,
     state::{AgentState, Pane},
 };
 
-use super::{Launch, answer, prompt, tracker::Evidence, trust};
+use super::{Launch, answer, tracker::Evidence, trust};
 use crate::{Call, paths};
 
 pub(crate) fn routes(router: &mut Router<Call>) {
     router.call(start);
-    router.call(give_prompt);
+    super::inbox::routes(router);
+    super::permissions::routes(router);
     router.call(give_answer);
     router.call(super::last_answer::read);
     router.call(report);
@@ -38,11 +39,6 @@ async fn start(call: Call, request: AgentStart) -> Result<PaneId> {
         .agents
         .start(Launch { id: PaneId::random(), agent, prompt, model, account, cwd, record })
         .await
-}
-
-async fn give_prompt(call: Call, request: AgentPrompt) -> Result<u64> {
-    let session = call.node.agents.session(call.pane()?.id())?;
-    prompt::deliver(&session, &request.text).await
 }
 
 async fn give_answer(call: Call, request: AgentAnswer) -> Result<()> {

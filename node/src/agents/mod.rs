@@ -7,10 +7,11 @@ mod answer;
 mod event;
 mod handlers;
 mod hooks;
+mod inbox;
 mod last_answer;
 mod launch;
 mod mcp;
-mod prompt;
+mod permissions;
 mod reading;
 mod session;
 mod status;
@@ -26,6 +27,7 @@ use std::{
 };
 
 pub(crate) use handlers::routes;
+use inbox::Inboxes;
 use launch::Manifest;
 use muster_shared::{
     Code, Failure, PaneId, Result, Timestamp,
@@ -60,13 +62,16 @@ pub(crate) struct Launch {
 pub(crate) struct Agents {
     base: Base,
     panes: Panes,
+    pub inboxes: Inboxes,
     sessions: Arc<Mutex<HashMap<PaneId, Arc<Session>>>>,
 }
 
 impl Agents {
     /// Carries on with the agents in the panes that outlived the last node.
-    pub fn resume(base: Base, panes: Panes) -> Self {
-        let agents = Self { base, panes, sessions: Arc::default() };
+    pub async fn resume(base: Base, panes: Panes) -> Result<Self> {
+        permissions::migrate(&base.store).await?;
+        let inboxes = Inboxes::open(&base, &panes).await?;
+        let agents = Self { base, panes, inboxes, sessions: Arc::default() };
         let ids: Vec<PaneId> = agents.base.state.read(|state| {
             let with_agents = state.panes.iter().filter(|(_, pane)| pane.agent.is_some());
             with_agents.map(|(id, _)| id.clone()).collect()
@@ -75,7 +80,7 @@ impl Agents {
             // It fails only for a pane that has gone.
             let _ = agents.adopt(&id, false);
         }
-        agents
+        Ok(agents)
     }
 
     /// Fails if the name is unknown or its program is not installed.
@@ -126,11 +131,10 @@ impl Agents {
 
     /// A person is typing in the pane, and so has seen it.
     pub fn seen(&self, id: &PaneId) {
-        if let Some(session) = self.sessions.lock().get(id) {
-            *session.last_typed.lock() = Some(tokio::time::Instant::now());
-            if session.tracked(|tracker| tracker.agent().state == AgentState::Done) {
-                session.observe(Evidence::Seen);
-            }
+        if let Some(session) = self.sessions.lock().get(id)
+            && session.tracked(|tracker| tracker.agent().state == AgentState::Done)
+        {
+            session.observe(Evidence::Seen);
         }
     }
 
@@ -180,10 +184,12 @@ impl Agents {
         };
         tokio::select! {
             _ = async { tokio::join!(session.follow(), trust::accept_dialog(&session), companion) } => {}
+            _ = async { tokio::join!(self.inboxes.serve(&session), permissions::enforce(&self.base, &session)) } => {}
             () = self.see_out(&session) => {}
         }
         self.sessions.lock().remove(session.id());
         session.hooks.release_all();
+        self.inboxes.close(session.id()).await;
         wiring::remove(&session.folder).await;
     }
 

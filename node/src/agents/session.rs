@@ -22,6 +22,7 @@ use tokio::{
 use super::{
     adapters::Adapter,
     hooks::HeldHooks,
+    permissions::Screening,
     reading::Snapshot,
     status::Status,
     tracker::{Evidence, Tracker},
@@ -37,14 +38,11 @@ pub(super) struct Session {
     /// Holds the files that its adapter prepared for this launch.
     pub folder: PathBuf,
     pub hooks: HeldHooks,
-    /// Held from waiting to type a prompt until its turn has started.
-    pub prompting: tokio::sync::Mutex<()>,
+    pub screening: Screening,
     /// Held from checking a question until its dialog has gone.
     pub answering: tokio::sync::Mutex<()>,
     /// Muster will answer the folder-trust dialog, so people are not shown it.
     pub trusts_folder: AtomicBool,
-    /// When a person last typed in the pane.
-    pub last_typed: Mutex<Option<Instant>>,
     /// The foreground process group at the last `agent report`.
     pub reporter: Mutex<Option<rustix::process::Pid>>,
     panes: Panes,
@@ -69,10 +67,9 @@ impl Session {
             adapter,
             folder,
             hooks: HeldHooks::default(),
-            prompting: tokio::sync::Mutex::default(),
+            screening: Screening::default(),
             answering: tokio::sync::Mutex::default(),
             trusts_folder: AtomicBool::default(),
-            last_typed: Mutex::default(),
             reporter: Mutex::default(),
             panes,
             tracker: Mutex::new(tracker),
@@ -138,6 +135,11 @@ impl Session {
         self.tracked(decide)
     }
 
+    /// Ticks after any change in the pane has been taken in.
+    pub fn rounds(&self) -> watch::Receiver<()> {
+        self.rounds.subscribe()
+    }
+
     /// The first `Some` that `decide` gives, now or after any change in the pane.
     pub async fn until<T>(&self, mut decide: impl FnMut(&Tracker) -> Option<T>) -> T {
         let mut rounds = self.rounds.subscribe();
@@ -158,7 +160,10 @@ impl Session {
 
     /// Whether Muster is about to answer the open question itself.
     pub fn will_answer(&self, tracker: &Tracker) -> bool {
-        tracker.trust_question().is_some() && self.trusts_folder.load(Relaxed)
+        let agent = tracker.agent();
+        let is_screened = |question| agent.turn > 0 && self.screening.holds(question);
+        (tracker.trust_question().is_some() && self.trusts_folder.load(Relaxed))
+            || agent.question.as_ref().is_some_and(is_screened)
     }
 
     pub async fn publish(&self) {
@@ -166,7 +171,9 @@ impl Session {
         let agent = self.tracked(|tracker| {
             let agent = tracker.agent().clone();
             if self.will_answer(tracker) {
-                return Agent { state: AgentState::Starting, question: None, ..agent };
+                let state =
+                    if agent.turn == 0 { AgentState::Starting } else { AgentState::Working };
+                return Agent { state, question: None, ..agent };
             }
             agent
         });

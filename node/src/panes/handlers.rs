@@ -34,7 +34,8 @@ pub(crate) fn routes(router: &mut Router<Call>) {
     });
     router.call(async |call: Call, PaneSendKeys { keys }| {
         let pane = call.pane()?;
-        keys.into_iter().try_for_each(|key| pane.send(&Input::Key(key)))
+        pane.floor_is_free().await;
+        keys.into_iter().try_for_each(|key| pane.send_typed(&Input::Key(key)))
     });
     router.call(async |call: Call, PaneHistory { from, count }| {
         let count = count.min(MOST_HISTORY_ROWS);
@@ -83,8 +84,13 @@ async fn read(call: Call, PaneRead { history }: PaneRead) -> Result<String> {
 
 async fn send_text(call: Call, PaneSendText { text, enter }: PaneSendText) -> Result<()> {
     let pane = call.pane()?;
-    pane.send(&Input::Text(text))?;
-    if enter { pane.send(&Input::Key(Key::new(KeyCode::Enter, Modifiers::NONE))) } else { Ok(()) }
+    pane.floor_is_free().await;
+    pane.send_typed(&Input::Text(text))?;
+    if enter {
+        pane.send_typed(&Input::Key(Key::new(KeyCode::Enter, Modifiers::NONE)))
+    } else {
+        Ok(())
+    }
 }
 
 async fn monitor(call: Call, PaneMonitor { silence, activity }: PaneMonitor) -> Result<()> {

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 use tokio::sync::watch;
 
-use super::{keyboard::Keyboard, saver::Checkpoint, typing::Desk};
+use super::{floor::Floor, keyboard::Keyboard, saver::Checkpoint, typing::Desk};
 use crate::screen::{Note, Screen};
 
 /// Past this the oldest unread status report gives way.
@@ -50,6 +50,7 @@ pub(crate) struct LivePane {
     pub(super) life: watch::Sender<Life>,
     pub(super) viewers: watch::Sender<usize>,
     pub(super) desk: Desk,
+    pub(super) floor: Floor,
     pub(super) checkpoint: Checkpoint,
     pub(super) alerts: Mutex<Option<tokio::task::AbortHandle>>,
 }
@@ -76,6 +77,7 @@ impl LivePane {
             life: watch::Sender::new(if running { Life::Running } else { Life::Exited(None) }),
             viewers: watch::Sender::new(0),
             desk: Desk::default(),
+            floor: Floor::default(),
             alerts: Mutex::default(),
         };
         // A restored screen repeats the program's latest status reports.

@@ -3,6 +3,7 @@
 mod alerts;
 mod custody;
 mod environment;
+mod floor;
 mod handlers;
 mod keyboard;
 mod lateness;
@@ -18,6 +19,7 @@ mod viewer;
 
 use std::{collections::HashMap, ffi::OsString, os::fd::OwnedFd, path::PathBuf, sync::Arc};
 
+pub(crate) use floor::HeldKeys;
 pub(crate) use handlers::routes;
 use live::Life;
 pub(crate) use live::LivePane;

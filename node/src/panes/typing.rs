@@ -114,11 +114,12 @@ pub async fn serve(call: Call, request: PaneInput, pending: Pending<PaneInput>) 
     let mut lateness = Lateness::new(request.clock, Instant::now());
     let mut room = None;
     while let Some(Typed { number, clock, event }) = inputs.next().await? {
+        let now = Instant::now();
+        pane.floor_is_free().await;
         // An older stream of the same typist may still be delivering.
         if !typists.take(typist, pane.id(), number) {
             continue;
         }
-        let now = Instant::now();
         match event {
             TypedEvent::Room(size) => {
                 room = Some(size);
@@ -133,7 +134,7 @@ pub async fn serve(call: Call, request: PaneInput, pending: Pending<PaneInput>) 
             }
             TypedEvent::Input(input) => {
                 room.into_iter().for_each(|size| panes.resize(&pane, size));
-                let sent = pane.send(&input);
+                let sent = pane.send_typed(&input);
                 if !matches!(input, Input::Mouse(_)) {
                     call.node.agents.seen(pane.id());
                 }

@@ -133,6 +133,8 @@ pub struct NodeConfigure {
     pub settings: String,
     /// The projects that have a checkout on this machine.
     pub checkouts: Vec<WantedCheckout>,
+    #[serde(default)]
+    pub rules: Vec<crate::rules::Rule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Schema)]

@@ -3,18 +3,20 @@
 
 mod agents;
 mod fleet;
+mod messages;
 mod notices;
 mod panes;
 mod work;
 
 pub use agents::*;
 pub use fleet::*;
+pub use messages::*;
 pub use notices::*;
 pub use panes::*;
 pub use work::*;
 
 use crate::{
-    PaneId, Result,
+    MessageId, PaneId, Result,
     link::Priority::{Bulk, Frames, Input, State},
     rpc::{
         Access::{self, OwnPane, Owner, Person, PersonOrAgent},
@@ -24,7 +26,7 @@ use crate::{
         Route::{Coordinator, Machine, Pane, Socket},
     },
     screen::{Frame, HistoryPage, Match},
-    state::{Agent, FleetChange, NodeChange, Update},
+    state::{Agent, FleetChange, Message, NodeChange, Update},
 };
 
 macro_rules! or_nothing {
@@ -180,7 +182,7 @@ methods! {
     /// Answers once the target pane's agent is in one of the states.
     "agent.wait": AgentWait -> Agent;
         Coordinator, PersonOrAgent(Viewer), Read;
-    /// Gives a resting agent a message, and answers with the turn that it starts.
+    /// `inbox.add`, then `inbox.wait`.
     "agent.prompt": AgentPrompt -> u64;
         Pane, PersonOrAgent(Operator), Change;
     /// What the agent said last, if that is how its latest turn ended.
@@ -195,6 +197,31 @@ methods! {
     /// An agent's hook fired; the reply is what the hook prints.
     "agent.hook": AgentHook -> String;
         Socket, OwnPane, Read;
+
+    /// Puts a message in an agent's inbox, once for each id.
+    "inbox.add": InboxAdd -> MessageId;
+        Pane, PersonOrAgent(Operator), Set;
+    /// Answers with the turn that a message starts, once the agent has taken it.
+    "inbox.wait": InboxWait -> u64;
+        Pane, PersonOrAgent(Viewer), Read;
+    /// An agent's open and latest messages, oldest first.
+    "inbox.list": InboxList -> Vec<Message>;
+        Pane, PersonOrAgent(Viewer), Read;
+    /// Cancels a queued message, or dismisses an uncertain one.
+    "inbox.cancel": InboxCancel -> ();
+        Pane, PersonOrAgent(Operator), Set;
+    /// Adds a permission rule for the fleet.
+    "rule.add": RuleAdd -> RuleRow;
+        Coordinator, Person(Admin), Change;
+    /// Every permission rule.
+    "rule.list": RuleList -> Vec<RuleRow>;
+        Coordinator, Person(Viewer), Read;
+    /// Removes a permission rule.
+    "rule.remove": RuleRemove -> ();
+        Coordinator, Person(Admin), Change;
+    /// The questions that rules have matched on a machine, newest first.
+    "rule.log": RuleLog -> Vec<RuleUse>;
+        Machine, Person(Viewer), Read;
 
     /// Every project, with its checkouts.
     "project.list": ProjectList -> Vec<ProjectRow>;

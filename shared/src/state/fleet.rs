@@ -116,6 +116,8 @@ pub enum TaskState {
 pub enum QueueKey {
     Pane(PaneId),
     Branch(MachineId, BranchRef),
+    /// A message to this agent may not have arrived.
+    Inbox(PaneId),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Schema)]

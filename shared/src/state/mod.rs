@@ -2,6 +2,7 @@
 //! same mechanism. Records carry levels, not edges, so nothing depends on having been connected.
 
 mod fleet;
+mod inbox;
 mod node;
 mod notice;
 mod publisher;
@@ -10,6 +11,7 @@ mod tables;
 mod usage;
 
 pub use fleet::*;
+pub use inbox::*;
 pub use node::*;
 pub use notice::*;
 pub use publisher::{Publisher, Subscription};

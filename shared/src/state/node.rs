@@ -46,6 +46,7 @@ pub struct Pane {
     /// The account that its agent was started on, if not the agent's own default.
     pub account: Option<String>,
     pub usage: Option<Usage>,
+    pub inbox: super::OpenMessages,
     /// It stays after its program exits.
     pub keep: bool,
     pub monitor: Monitor,

@@ -4,6 +4,7 @@ use muster_shared::{
     Code, Failure, Result,
     methods::{Answer, PaneMonitor},
     rpc::Target,
+    rules::Verdict,
     state::{AgentState, CheckState},
 };
 use ratatui::layout::Position;
@@ -12,7 +13,7 @@ use super::App;
 use crate::tui::{
     actions::{Action, Scope},
     chrome::tree::{Node, Tree},
-    dialogs::{Asking, Dialog, Editor, Form, Help, forms, menus},
+    dialogs::{Asking, Dialog, Editor, Form, Help, forms, menus, messages},
     fleet::Place,
     layout::Page,
     net::requests::{self, Request},
@@ -134,6 +135,20 @@ impl App {
             }
             Action::Allow => self.answer(Answer::Allow)?,
             Action::Deny => self.answer(Answer::Deny)?,
+            Action::AlwaysAllow => self.always(Verdict::Allow)?,
+            Action::AlwaysDeny => self.always(Verdict::Deny)?,
+            Action::Rules => _ = self.run(requests::list_rules()),
+            Action::WriteMessage | Action::Inbox => {
+                let page = self.subject();
+                let pane = page.pane().and_then(|id| Some((id, fleet.pane(id)?)));
+                let agent = pane.filter(|(_, pane)| pane.agent.is_some());
+                let (id, pane) = agent.ok_or(nothing("Messages go to agents; select one first"))?;
+                self.dialog = Some(match action {
+                    Action::Inbox => Dialog::Menu(messages::inbox(fleet, id, pane)),
+                    _ => Dialog::Form(messages::write(fleet, id.clone())),
+                });
+            }
+            Action::Broadcast => self.form(messages::broadcast(fleet, &place)),
             Action::Choose(number) => self.answer(Answer::Choice(number))?,
             Action::AlertOnSilence | Action::AlertOnActivity => self.monitor(action)?,
             Action::Links => {
@@ -223,6 +238,13 @@ impl App {
         let (pane, question) =
             self.queue.asked(&self.fleet).ok_or(nothing("This row asks no question"))?;
         self.run(requests::answer(pane, question.clone(), answer));
+        Ok(())
+    }
+
+    fn always(&mut self, verdict: Verdict) -> Result<()> {
+        let (pane, question) =
+            self.queue.asked(&self.fleet).ok_or(nothing("This row asks no question"))?;
+        self.dialog = Some(Dialog::Menu(messages::always(&self.fleet, pane, question, verdict)?));
         Ok(())
     }
 

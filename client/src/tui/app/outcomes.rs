@@ -6,7 +6,7 @@ use muster_shared::{MachineId, PaneId, Result, methods::Repository};
 
 use super::App;
 use crate::tui::{
-    dialogs::{Dialog, Intent, Reaction, menus, notices},
+    dialogs::{Dialog, Intent, Reaction, menus, messages, notices},
     layout::Page,
     net::requests::{JobId, Outcome},
 };
@@ -31,6 +31,7 @@ impl App {
             Intent::Do(action) => self.perform(action),
             Intent::Run(request) => _ = self.run(request),
             Intent::Ask(form) => self.dialog = Some(Dialog::Form(*form)),
+            Intent::Confirm(menu) => self.dialog = Some(Dialog::Menu(*menu)),
             Intent::Open(page) => self.open(page),
             Intent::Browse(url) => self.follow_link(url),
             Intent::Hide(pages) => self.close(&pages),
@@ -76,6 +77,9 @@ impl App {
             }
             Outcome::Tested(outcomes) => {
                 self.dialog.get_or_insert(Dialog::Menu(notices::tested(&outcomes)));
+            }
+            Outcome::Rules(rules) => {
+                self.dialog.get_or_insert_with(|| Dialog::Menu(messages::rules(rules)));
             }
             Outcome::Copy(text) => self.copy(&text),
             Outcome::History(id, page) => {

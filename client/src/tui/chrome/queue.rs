@@ -149,6 +149,9 @@ impl Queue {
             let Some(question) = row.question.as_ref().filter(|_| index == self.cursor) else {
                 let detail = Line::styled(one_line(&row.detail, 400), theme::MUTED);
                 parts.extend((!row.detail.is_empty()).then_some(Part::Body(index, detail, None)));
+                if index == self.cursor && matches!(self.order[index], QueueKey::Inbox(_)) {
+                    parts.push(Part::Body(index, hint("I", "to dismiss it"), Some(Action::Inbox)));
+                }
                 continue;
             };
             let room = usize::from(area.height).saturating_sub(question.choices.len() + 4).max(2);
@@ -222,6 +225,14 @@ impl Queue {
                         Hit::Action(Action::Allow),
                     );
                     let rest = sketch.button(rest, hint("n", "deny"), Hit::Action(Action::Deny));
+                    let tool = selected.and_then(|row| row.question.as_ref()?.tool.as_ref());
+                    let rest = tool.map_or(rest, |_| {
+                        sketch.button(
+                            rest,
+                            hint("Y", "always allow"),
+                            Hit::Action(Action::AlwaysAllow),
+                        )
+                    });
                     sketch.button(rest, hint("enter", "open"), Hit::Action(Action::Open));
                 }
             }

@@ -68,6 +68,15 @@ pub fn pane_state(pane: &Pane) -> Span<'static> {
     Span::styled(text, pane_mark(pane).style)
 }
 
+/// How many messages are queued, or that one is uncertain.
+pub fn inbox_mark(pane: &Pane) -> Option<Span<'static>> {
+    match (pane.inbox.queued, pane.inbox.uncertain) {
+        (0, 0) => None,
+        (queued, 0) => Some(Span::styled(format!(" ✉{queued}"), ACCENT)),
+        _ => Some(Span::styled(" ✉?", WARN)),
+    }
+}
+
 pub fn alert_mark(pane: &Pane) -> Option<Span<'static>> {
     let glyph = if pane.alert? == Alert::Silence { " ~" } else { " #" };
     Some(Span::styled(glyph, WARN.bold()))

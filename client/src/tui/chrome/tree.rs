@@ -268,7 +268,8 @@ impl Builder<'_> {
         self.push(page.clone(), depth, mark, Vec::new());
         children(self);
         for (id, pane) in self.panes.remove(&page).unwrap_or_default() {
-            let badges = theme::alert_mark(pane).into_iter().collect();
+            let badges =
+                theme::alert_mark(pane).into_iter().chain(theme::inbox_mark(pane)).collect();
             let entry =
                 self.push(Page::Pane(id.clone()), depth + 1, theme::pane_mark(pane), badges);
             entry.is_waiting =

@@ -39,6 +39,8 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
         }
         (Page::Pane(_), _) => &[
             Open,
+            WriteMessage,
+            Inbox,
             OpenBeside(Axis::Across),
             OpenBeside(Axis::Down),
             Links,
@@ -65,7 +67,9 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
         let label = format!("{}{}", action.label(), if is_on { " ✓" } else { "" });
         Item::new(action.key(scope).unwrap_or_default(), label, Intent::Do(*action))
     };
-    let allowed = actions.iter().filter(|action| fleet.may_act() || !action.changes_the_fleet());
+    let has_agent = page.pane().and_then(|id| fleet.pane(id)).is_some_and(|it| it.agent.is_some());
+    let fitting = actions.iter().filter(|it| has_agent || !matches!(it, WriteMessage | Inbox));
+    let allowed = fitting.filter(|action| fleet.may_act() || !action.changes_the_fleet());
     let title = muster_shared::text::one_line(&fleet.label(page), 30);
     super::Menu { title, items: allowed.map(item).collect(), at, ..<_>::default() }
 }
@@ -91,7 +95,7 @@ pub fn links(urls: Vec<String>) -> Menu {
 }
 
 /// Enter alone changes nothing.
-fn confirm(title: String, text: &str, mut items: Vec<Item>) -> Menu {
+pub(super) fn confirm(title: String, text: &str, mut items: Vec<Item>) -> Menu {
     let cursor = items.len();
     items.push(Item::new("n", "Cancel", Intent::Nothing));
     Menu { title, text: text.to_owned(), items, cursor, ..Menu::default() }

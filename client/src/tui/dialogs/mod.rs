@@ -6,6 +6,7 @@ pub mod forms;
 mod help;
 mod menu;
 pub mod menus;
+pub mod messages;
 pub mod notices;
 
 pub use editor::Editor;
@@ -32,6 +33,7 @@ pub enum Intent {
     Do(Action),
     Run(Request),
     Ask(Box<Form>),
+    Confirm(Box<Menu>),
     Open(Page),
     Browse(String),
     /// Takes pages off the screen and leaves their programs running.

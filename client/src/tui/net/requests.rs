@@ -27,6 +27,7 @@ pub enum Outcome {
     Copy(String),
     Notices(Notices),
     Tested(Vec<ChannelOutcome>),
+    Rules(Vec<RuleRow>),
     History(PaneId, Result<HistoryPage>),
     Matches(PaneId, Vec<Match>),
     /// The repository that the TUI was started in.
@@ -160,6 +161,26 @@ pub fn answer(pane: &PaneId, question: String, answer: Answer) -> Request {
             Answer::Choice(number) => format!("Answered {number}"),
         })
     })
+}
+
+/// Each recipient comes with its name. One that fails does not stop the rest.
+pub fn broadcast(recipients: Vec<(PaneId, String)>, text: String) -> Request {
+    Request::new("Broadcasting", async move |caller| {
+        let (count, mut failures) = (recipients.len(), Vec::new());
+        for (pane, name) in recipients {
+            let added = caller.call(Target::pane(pane), InboxAdd::new(text.clone(), true)).await;
+            failures.extend(added.err().map(|failure| format!("{name}: {}", failure.message)));
+        }
+        let said = format!("Queued for {} of {count}", count - failures.len());
+        if failures.is_empty() {
+            return Ok(Outcome::Say(said));
+        }
+        Err(Failure::new(Code::Failed, format!("{said}. Not for {}", failures.join("; "))))
+    })
+}
+
+pub fn list_rules() -> Request {
+    Request::call("", Target::Fleet, RuleList {}, Outcome::Rules)
 }
 
 pub fn close_panes(panes: Vec<PaneId>) -> Request {

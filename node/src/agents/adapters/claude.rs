@@ -43,6 +43,11 @@ impl Adapter for Claude {
         prompt(screen).or_else(dialog).unwrap_or(Reading::Unrecognised)
     }
 
+    fn typed(&self, screen: &Snapshot) -> Option<String> {
+        let typed = joined(screen.lines.rsplit(|line| is_rule(line)).nth(1)?);
+        typed.strip_prefix(MARKER).map(str::to_owned)
+    }
+
     fn is_limit(&self, error: &str) -> bool {
         is_limit(error)
     }

@@ -33,6 +33,16 @@ impl Adapter for Codex {
         reading.unwrap_or(Reading::Unrecognised)
     }
 
+    /// The box ends at a rule, or at the gap above the footer.
+    fn typed(&self, screen: &Snapshot) -> Option<String> {
+        let lines = &screen.lines;
+        let lines = &lines[lines.iter().rposition(|line| line.starts_with(MARKER))?..];
+        let footer = lines.iter().rposition(|line| !line.is_empty())?;
+        let end =
+            lines[..footer].iter().rposition(|line| line.is_empty() || line.starts_with('─'))?;
+        joined(&lines[..end]).strip_prefix(MARKER).map(str::to_owned)
+    }
+
     fn is_limit(&self, error: &str) -> bool {
         error.contains("hit your usage limit")
     }

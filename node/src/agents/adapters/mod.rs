@@ -57,6 +57,11 @@ pub(super) trait Adapter: Sync {
 
     fn read(&self, screen: &Snapshot) -> Reading;
 
+    /// The text in the input box, however it is wrapped.
+    fn typed(&self, _screen: &Snapshot) -> Option<String> {
+        None
+    }
+
     /// Whether an error is a plan's usage limit.
     fn is_limit(&self, error: &str) -> bool;
 
