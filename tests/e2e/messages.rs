@@ -214,3 +214,52 @@ fn the_tui_writes_cancels_and_broadcasts() {
     hears(&home, &busy, &["hold", "hello"]);
     hears(&home, &free, &["hello"]);
 }
+
+/// Looks like Claude Code, and opens a dialog the moment that its first paste arrives. It keeps
+/// that paste if its prompt is `keep`.
+const INTERRUPTER: &str = r#"
+const log = line => require('fs').appendFileSync(`${process.env.HOME}/heard-${process.env.MUSTER_PANE}`, line + '\n');
+const rule = '─'.repeat(40), status = state => process.stdout.write(`\x1b]7501;state=${state}\x1b\\`);
+let box = '', hasDialog = false, hasAsked = false;
+const draw = () => process.stdout.write('\x1b[H\x1b[2J' +
+    (hasDialog ? [rule, ' Update now?', ' ❯ 1. Yes', '   2. No'] : [rule, `❯ ${box}`, rule]).join('\r\n'));
+process.stdin.setRawMode(true).on('data', bytes => {
+    const keys = bytes.toString();
+    if (hasDialog) {
+        if (keys.includes('\r')) log('approved');
+        hasDialog = !/[\r\x1b]/.test(keys);
+    } else if (keys === '\r') {
+        log(box);
+        box = '';
+        ['working', 'done'].forEach(status);
+    } else {
+        if (hasAsked || process.argv.includes('keep')) box += keys;
+        [hasDialog, hasAsked] = [!hasAsked, true];
+    }
+    draw();
+});
+process.on('SIGWINCH', draw);
+draw();
+"#;
+
+#[test]
+fn a_dialog_between_the_paste_and_enter_is_not_approved_and_doubles_nothing() {
+    needs!(Agents);
+    let home = home("desk");
+    home.host().agents();
+    let script = home.host().write("interrupter.js", INTERRUPTER);
+    home.ok(&["up"]);
+    for paste in ["keep", "swallow"] {
+        let manifest =
+            format!("[agents.claude]\ncommand = ['node', {}, '{paste}']\n", json!(script));
+        home.host().write(home.dir().join("config.toml"), manifest);
+        let pane = home.ok(&["agent", "start", "claude"]);
+        queue(&home, &pane, "first");
+        queue(&home, &pane, "second");
+        let row = home.json(&["agent", "wait", &pane, "--state", "waiting"]);
+        let question = row["question"]["id"].as_str().unwrap();
+        home.ok(&["agent", "answer", &pane, "deny", "--question", question]);
+        hears(&home, &pane, &["first", "second"]);
+        states(&home, &pane, &["delivered", "delivered"]);
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use muster_shared::{
     Code, Failure, Result,
     methods::{
-        AgentLastAnswer, AgentPrompt, AgentStart, AgentWait, MachineList, PaneCaller, PaneClose,
+        AgentLastAnswer, AgentStart, AgentWait, InboxAdd, MachineList, PaneCaller, PaneClose,
         PaneList, PaneRead, PaneRename, PaneRow, ProjectList, TaskCreate,
     },
     rpc::Target,
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Tool;
-use crate::cli::{Invocation, agent::AT_REST, table::Row};
+use crate::cli::{Invocation, agent::AT_REST, inbox, table::Row};
 
 const USUAL_WAIT: u32 = 300;
 const LONGEST_WAIT: u32 = 3600;
@@ -135,7 +135,9 @@ impl Tool for Prompt {
         use wait.";
 
     async fn run(self, cli: &mut Invocation) -> Result<Value> {
-        let turn = cli.call(Target::pane(self.pane), &AgentPrompt { text: self.text }).await?;
+        const PATIENCE: Duration = Duration::from_secs(300);
+        let id = cli.call(Target::pane(&self.pane), &InboxAdd::new(self.text, false)).await?;
+        let turn = inbox::taken(cli, &self.pane.into(), &id, Some(PATIENCE)).await?;
         Ok(json!({ "turn": turn }))
     }
 }
