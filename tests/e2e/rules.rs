@@ -61,6 +61,12 @@ fn rules_answer_codex() {
 }
 
 #[test]
+fn rules_answer_gemini() {
+    needs!(Agents);
+    rules_answer_what_they_cover_and_no_more("gemini");
+}
+
+#[test]
 fn rules_answer_opencode() {
     needs!(Agents);
     rules_answer_what_they_cover_and_no_more("opencode");

@@ -139,7 +139,7 @@ impl Courier {
 
     pub fn next(&mut self, letter: &Letter, view: &View) -> Step {
         let can_redraw = view.input != InputBox::Blind && view.agent != Readiness::Gone;
-        if self.is_stale && can_redraw {
+        if self.is_stale && can_redraw && view.now < letter.deadline() {
             if let Stage::Trying(attempt) = letter.stage
                 && let Some(step) = drop_guard(attempt, view)
             {
@@ -177,15 +177,16 @@ impl Courier {
             return delivered(attempt.turn + 1);
         }
         // A command such as /clear starts no turn.
-        let has_left_box = matches!(view.input, InputBox::Empty | InputBox::Hidden);
-        let is_taken_command = attempt.phase == Phase::Entered && letter.is_command && has_left_box;
-        if is_taken_command && view.now >= after(attempt.at, GUARD) {
+        let has_left_box = matches!(view.input, InputBox::Empty | InputBox::Hidden)
+            && view.now >= after(attempt.at, GUARD);
+        let is_taken = has_left_box || view.agent == Readiness::Gone;
+        if attempt.phase == Phase::Entered && letter.is_command && is_taken {
             return delivered(attempt.turn);
         }
         if let Some(step) = drop_guard(attempt, view) {
             return step;
         }
-        let step = if view.agent == Readiness::Gone || view.now >= letter.expires {
+        let step = if view.agent == Readiness::Gone || view.now >= letter.deadline() {
             self.give_up(attempt, view)
         } else {
             self.look(attempt, view)

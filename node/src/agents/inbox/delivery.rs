@@ -22,6 +22,8 @@ use crate::{agents::session::Session, panes::HeldKeys};
 
 /// Before a step that could not be recorded or typed is thought about again.
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// So that an agent which prints flat out is not looked at for every piece.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(40);
 
 struct Delivery<'a> {
     inbox: &'a Inbox,
@@ -68,7 +70,7 @@ pub(super) async fn run(inbox: &Inbox, session: &Session, typing: &RwLock<()>) {
         };
         tokio::select! {
             _ = contents.changed() => {}
-            _ = rounds.changed() => {}
+            () = async { _ = rounds.changed().await; sleep(BETWEEN_LOOKS).await } => {}
             () = sleep(Timestamp::now().age(until)) => {}
         }
     }
@@ -83,7 +85,7 @@ impl Delivery<'_> {
             let (first, newest, expiry) = {
                 let contents = inbox.contents.borrow();
                 let newest = contents.pending().map(|letter| letter.created).max();
-                let expiry = contents.pending().map(|letter| letter.expires).min();
+                let expiry = contents.pending().map(Letter::deadline).min();
                 (contents.pending().next().cloned(), newest, expiry)
             };
             let Some(((letter, newest), expiry)) = first.zip(newest).zip(expiry) else {
@@ -110,6 +112,11 @@ impl Delivery<'_> {
                 Step::Enter => self.session.pane.send(&Input::Key(KeyCode::Enter.into()))?,
                 Step::Redraw => {
                     drop(editing);
+                    // A node that stopped halfway would leave the pane narrower.
+                    let _not_stopping = match self.guard {
+                        None => Some(self.typing.read().await),
+                        Some(_) => None,
+                    };
                     self.lookout.drawn = None;
                     self.redraw = Some(self.session.pane.redraw().await);
                 }

@@ -107,6 +107,15 @@ impl Letter {
         matches!(self.stage, Stage::Trying(Attempt { is_guarded: true, .. }))
     }
 
+    /// When it is given up. An attempt that is under way gets time to finish.
+    pub fn deadline(&self) -> Timestamp {
+        const GRACE_MS: u64 = 60_000;
+        match self.stage {
+            Stage::Trying(attempt) => self.expires.max(Timestamp(attempt.at.0 + GRACE_MS)),
+            _ => self.expires,
+        }
+    }
+
     /// `waits_for` is the detail of a pending one.
     pub fn shown(&self, text: String, waits_for: Option<&str>) -> Message {
         let (state, detail, turn) = match self.stage {
