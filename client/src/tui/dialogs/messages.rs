@@ -27,8 +27,8 @@ use crate::{
     },
 };
 
-const SKIP_WAITING: &str = "skip agents that wait for an answer";
-const INCLUDE_WAITING: &str = "they get it after their answer";
+const SKIP_WAITING: &str = "skip those agents";
+const INCLUDE_WAITING: &str = "queue behind the question";
 /// Recipients beyond these are counted and not named.
 const MOST_NAMED: usize = 12;
 
