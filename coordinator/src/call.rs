@@ -11,7 +11,7 @@ use muster_shared::{
 use crate::{
     Coordinator,
     access::{self, Place, Principal},
-    doors, machines,
+    accounts, doors, limits, machines,
     machines::NodeLink,
     mirror, notices, panes, people, projects, queue, rules, settings, tasks,
 };
@@ -36,7 +36,9 @@ impl Service for Call {
 
 pub fn router() -> Router<Call> {
     let mut router = Router::default();
+    accounts::routes(&mut router);
     doors::routes(&mut router);
+    limits::routes(&mut router);
     machines::routes(&mut router);
     mirror::routes(&mut router);
     notices::routes(&mut router);

@@ -2,9 +2,11 @@
 //! fleet. It parses no escape sequences and never opens a checkout.
 
 mod access;
+mod accounts;
 mod call;
 mod doors;
 mod fleet;
+mod limits;
 mod linux;
 mod machines;
 mod mirror;
@@ -31,6 +33,7 @@ use muster_shared::{
 
 use crate::{
     access::Families,
+    accounts::Accounts,
     call::Call,
     doors::Port,
     fleet::Fleet,
@@ -86,6 +89,7 @@ struct Coordinator {
     machines: Machines,
     mirror: Mirror,
     notifier: Notifier,
+    accounts: Accounts,
     settings: Settings,
     projects: Projects,
     rules: Rules,
@@ -107,6 +111,7 @@ impl Coordinator {
             machines: Machines::open(&store, &fleet).await?,
             mirror: Mirror::open(&store, &fleet).await?,
             notifier: Notifier::open(&store, &fleet).await?,
+            accounts: Accounts::open(&home, &fleet)?,
             settings: Settings::open(&store, &home).await?,
             projects: Projects::open(&store, &fleet).await?,
             rules: Rules::open(&store).await?,
@@ -114,6 +119,7 @@ impl Coordinator {
             fleet,
             home,
         });
+        limits::resume(&coordinator, store.clone()).await?;
         doors::open(&coordinator, ServerListen { listen, advertise }).await?;
         tasks::resume(&coordinator).await?;
         notices::start(&coordinator);

@@ -1,6 +1,7 @@
 //! A node is the authority on one machine: its keeper, panes, agents, repositories and checks.
 //! It knows no layout and no other node.
 
+mod accounts;
 mod agents;
 mod call;
 mod checks;
@@ -17,9 +18,11 @@ mod settings;
 pub mod ssh_end;
 mod tasks;
 mod uplink;
+mod usage;
 
 use std::sync::Arc;
 
+use accounts::Accounts;
 use agents::Agents;
 pub(crate) use call::Call;
 use checks::Checks;
@@ -37,6 +40,7 @@ use repos::Repos;
 use tasks::Tasks;
 use tokio::sync::watch;
 use uplink::Uplink;
+use usage::Meters;
 
 /// What every feature builds on.
 #[derive(Clone)]
@@ -55,6 +59,8 @@ pub(crate) struct Node {
     pub journal: Journal,
     pub uplink: Uplink,
     pub panes: Panes,
+    pub accounts: Accounts,
+    pub meters: Meters,
     pub agents: Agents,
     pub repos: Repos,
     pub checks: Checks,
@@ -72,11 +78,24 @@ impl Node {
         let journal = Journal::open(&store).await?;
         let base = Base { home, config, store, state: Publisher::default(), wanted };
         let panes = Panes::start(base.clone(), restart).await?;
-        let agents = Agents::resume(base.clone(), panes.clone()).await?;
+        let accounts = Accounts::start(&base).await?;
+        let meters = Meters::start(&base, &panes, &accounts);
+        let agents = Agents::resume(base.clone(), panes.clone(), accounts.clone()).await?;
         let repos = Repos::start(&base, &panes).await;
         let checks = Checks::start(&base, &panes, &repos).await?;
         let tasks = Tasks::start(&base).await?;
-        Ok(Arc::new(Self { base, journal, uplink, panes, agents, repos, checks, tasks }))
+        Ok(Arc::new(Self {
+            base,
+            journal,
+            uplink,
+            panes,
+            accounts,
+            meters,
+            agents,
+            repos,
+            checks,
+            tasks,
+        }))
     }
 
     fn router() -> Router<Call> {
@@ -84,6 +103,8 @@ impl Node {
         uplink::routes(&mut router);
         pane_socket::routes(&mut router);
         panes::routes(&mut router);
+        accounts::routes(&mut router);
+        usage::routes(&mut router);
         agents::routes(&mut router);
         repos::routes(&mut router);
         checks::routes(&mut router);

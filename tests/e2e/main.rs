@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary, one module a topic. See `docs/testing.md`.
 
+mod accounts;
 mod agents;
 mod api;
 mod checks;
@@ -26,6 +27,7 @@ mod tui;
 mod tui_network;
 mod tui_panes;
 mod tui_splits;
+mod usage;
 
 use muster_rig::{Home, Host};
 

@@ -10,7 +10,7 @@ use muster_shared::{
         PaneList, PaneRow,
     },
     rpc::Target,
-    state::{Agent, AgentState},
+    state::{AccountRef, Agent, AgentState, Usage},
     text,
 };
 use serde_json::{Value, json};
@@ -240,12 +240,21 @@ struct AgentRow {
     name: Option<String>,
     machine: String,
     agent: Agent,
+    account: Option<String>,
+    usage: Usage,
 }
 
 /// A pane whose program has not yet reported counts as an agent in an unknown state.
 impl From<PaneRow> for AgentRow {
     fn from(PaneRow { id, machine, pane, .. }: PaneRow) -> Self {
-        Self { pane: id, name: pane.name, machine, agent: pane.agent.unwrap_or_default() }
+        Self {
+            pane: id,
+            name: pane.name,
+            machine,
+            agent: pane.agent.unwrap_or_default(),
+            account: pane.account,
+            usage: pane.usage.unwrap_or_default(),
+        }
     }
 }
 
@@ -303,7 +312,8 @@ impl AgentRow {
 }
 
 impl Row for AgentRow {
-    const HEADINGS: &[&str] = &["PANE", "NAME", "MACHINE", "AGENT", "STATE", "FOR", "DETAIL"];
+    const HEADINGS: &[&str] =
+        &["PANE", "NAME", "MACHINE", "AGENT", "STATE", "FOR", "SPENT", "CONTEXT", "DETAIL"];
 
     fn json(&self) -> Value {
         let agent = &self.agent;
@@ -314,6 +324,13 @@ impl Row for AgentRow {
             "agent": agent.name,
             "state": agent.state,
             "turn": agent.turn,
+            "account": self.account.as_deref().unwrap_or(AccountRef::DEFAULT),
+            "usage": {
+                "cost_usd": self.usage.dollars(),
+                "input_tokens": self.usage.tokens.map(|tokens| tokens.input),
+                "output_tokens": self.usage.tokens.map(|tokens| tokens.output),
+                "context_percent": self.usage.context_percent,
+            },
             "question": agent.question,
             "detail": agent.detail,
             "since": agent.since.to_string(),
@@ -332,9 +349,14 @@ impl Row for AgentRow {
             cell(&self.pane),
             optional(self.name.as_ref()),
             cell(&self.machine),
-            cell(&self.agent.name),
+            match &self.account {
+                Some(account) => cell(format_args!("{} ({account})", self.agent.name)),
+                None => cell(&self.agent.name),
+            },
             styled(self.agent.state, style),
             age(self.agent.since),
+            cell(self.usage.spent()),
+            optional(self.usage.context_percent.map(|percent| format!("{percent}%"))),
             optional(self.detail()),
         ]
     }

@@ -26,7 +26,7 @@ async fn relay(session: &Session) -> Result<String> {
     node.call(Target::Fleet, &AgentHook { payload }).await
 }
 
-fn read_payload() -> io::Result<String> {
+pub fn read_payload() -> io::Result<String> {
     let mut payload = Vec::new();
     io::stdin().take(LARGEST_PAYLOAD).read_to_end(&mut payload)?;
     // Otherwise the agent's write would fail.

@@ -1,5 +1,6 @@
 //! The command line: a file for each group of commands, and one place where failures end.
 
+mod account;
 mod agent;
 mod api;
 mod arguments;
@@ -9,6 +10,7 @@ mod hook;
 mod inbox;
 mod invocation;
 mod lifecycle;
+mod limits;
 mod machine;
 mod mcp;
 mod membership;
@@ -19,6 +21,7 @@ mod project;
 mod queue;
 mod rule;
 mod skill;
+mod status_line;
 mod table;
 mod task;
 
@@ -74,6 +77,11 @@ pub enum Command {
     /// Answer agents' permission questions by rule
     #[command(subcommand)]
     Rule(rule::Command),
+    /// Add accounts for agents, sign in to them, and hand out their tokens
+    #[command(subcommand)]
+    Account(account::Command),
+    /// Show how much of each account's plan is used
+    Limits,
     /// Start, read, type into and close terminals
     #[command(subcommand)]
     Pane(pane::Command),
@@ -112,6 +120,9 @@ pub enum Command {
     /// Pass an agent's hook event on stdin to the node
     #[command(hide = true)]
     Hook,
+    /// Pass Claude Code's status on stdin to the node, and show the user's own status line
+    #[command(hide = true)]
+    StatusLine,
 }
 
 /// Runs `command`, or the TUI when there is none.
@@ -144,8 +155,9 @@ impl Command {
                 | Self::Branch(_)
                 | Self::Check(_)
                 | Self::Machine(machine::Command::List)
+                | Self::Limits
                 | Self::Api(_)
-        )
+        ) || matches!(self, Self::Account(command) if command.takes_a_machine())
     }
 
     /// What it does to this home without asking the coordinator, which would refuse an agent.
@@ -180,6 +192,9 @@ impl Command {
             Self::Task(command) => command.run(cli).await,
             Self::Agent(command) => command.run(cli).await,
             Self::Rule(command) => command.run(cli).await,
+            Self::Account(command) => command.run(cli).await,
+            Self::Limits => limits::list(cli).await,
+            Self::StatusLine => Ok(status_line::run(&cli.session).await),
             Self::Pane(command) => command.run(cli).await,
             Self::Project(command) => command.run(cli).await,
             Self::Branch(command) => command.run(cli).await,

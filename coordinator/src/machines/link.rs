@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use muster_shared::{
     Failure, MachineId, Result,
-    methods::NodeConfigure,
+    methods::{NodeAccounts, NodeConfigure},
     rpc::{Connection, Effect, Header, Method, Target},
     text::one_line,
 };
@@ -25,6 +25,7 @@ pub struct NodeLink {
     mirrored: watch::Sender<Option<u64>>,
     /// What the node was last sent.
     pub configured: Mutex<Option<NodeConfigure>>,
+    pub accounts: Mutex<Option<NodeAccounts>>,
 }
 
 impl NodeLink {
@@ -36,6 +37,7 @@ impl NodeLink {
             opened: Instant::now(),
             mirrored: watch::Sender::new(None),
             configured: Mutex::default(),
+            accounts: Mutex::default(),
         }
     }
 

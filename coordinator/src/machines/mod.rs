@@ -41,6 +41,7 @@ async fn list(call: Call, _: MachineList) -> Result<Vec<MachineRow>> {
 
 async fn remove(call: Call, _: MachineRemove) -> Result<()> {
     let id = other_machine(&call, "it is part of this install; `muster down` stops it")?;
+    crate::accounts::release(&call.coordinator, &id).await?;
     forget(&call.coordinator, &id).await
 }
 

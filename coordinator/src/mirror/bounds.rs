@@ -1,13 +1,16 @@
 //! A node is not trusted: what it says is cut to size and kept as text before anything holds it.
 
 use muster_shared::{
-    MessageId, PaneId, TaskId,
-    state::{Branch, BranchRef, Checkout, NodeChange, NodeState, OpenMessages, Pane, Part, Update},
+    MessageId, PaneId, TaskId, Timestamp,
+    state::{
+        AccountHome, Branch, BranchRef, Checkout, NodeChange, NodeState, OpenMessages, Pane, Part,
+        Update,
+    },
     text::{one_line, printable},
 };
 
 /// Rows beyond these are left out of the mirror.
-const MOST: Room = Room { panes: 4096, checkouts: 1024, branches: 20_000 };
+const MOST: Room = Room { panes: 4096, checkouts: 1024, branches: 20_000, accounts: 256 };
 const NAME: usize = 128;
 const LINE: usize = 1000;
 const PATH: usize = 4096;
@@ -21,6 +24,7 @@ struct Room {
     panes: usize,
     checkouts: usize,
     branches: usize,
+    accounts: usize,
 }
 
 /// How many more rows one subscription may add.
@@ -39,6 +43,7 @@ impl Allowance {
                 panes: MOST.panes.saturating_sub(held.panes.len()),
                 checkouts: MOST.checkouts.saturating_sub(held.checkouts.len()),
                 branches: MOST.branches.saturating_sub(held.branches.len()),
+                accounts: MOST.accounts.saturating_sub(held.account_homes.len()),
             };
         } else if update.number == 1 {
             self.0 = MOST;
@@ -47,12 +52,16 @@ impl Allowance {
             let (room, is_held) = match &*change {
                 NodeChange::Pane(_, None)
                 | NodeChange::Checkout(_, None)
+                | NodeChange::AccountHome(_, None)
                 | NodeChange::Branch(_, None) => {
                     return true;
                 }
                 NodeChange::Pane(id, _) => (&mut self.0.panes, held.panes.contains_key(id)),
                 NodeChange::Checkout(id, _) => {
                     (&mut self.0.checkouts, held.checkouts.contains_key(id))
+                }
+                NodeChange::AccountHome(id, _) => {
+                    (&mut self.0.accounts, held.account_homes.contains_key(id))
                 }
                 NodeChange::Branch(id, _) => (&mut self.0.branches, held.branches.contains_key(id)),
             };
@@ -98,6 +107,10 @@ fn tidy(change: &mut NodeChange) -> bool {
             checkout.iter_mut().for_each(tidy_checkout);
             is_plain(id.as_str())
         }
+        NodeChange::AccountHome(id, home) => {
+            home.iter_mut().for_each(tidy_account_home);
+            id.check().is_ok()
+        }
         NodeChange::Branch(id, branch) => {
             branch.iter_mut().for_each(tidy_branch);
             is_plain_branch(id)
@@ -137,6 +150,18 @@ fn tidy_pane(pane: &mut Pane) {
         question.text = printable(&text);
         question.choices.truncate(MOST_CHOICES);
         cut(&mut question.choices, LINE);
+    }
+}
+
+fn tidy_account_home(home: &mut AccountHome) {
+    cut(home.identity.iter_mut().flat_map(|it| [&mut it.key, &mut it.label]), NAME);
+    let windows = std::mem::take(&mut home.windows).into_iter();
+    let windows = windows.filter(|(_, report)| is_pane_id(&report.pane));
+    for (name, mut report) in windows.take(AccountHome::MOST_WINDOWS) {
+        report.used_percent = report.used_percent.min(100);
+        // Or a fast clock would shut out the other machines' reports.
+        report.at = report.at.min(Timestamp::now());
+        home.windows.insert(one_line(&name, NAME), report);
     }
 }
 

@@ -118,6 +118,7 @@ fn place(
     let machine = machine.clone();
     Some(match change {
         NodeChange::Checkout(project, row) => FleetChange::Checkout((machine, project), row),
+        NodeChange::AccountHome(account, row) => FleetChange::AccountHome((machine, account), row),
         NodeChange::Branch(branch, row) => FleetChange::Branch((machine, branch), row),
         NodeChange::Pane(id, mut row) => {
             if fleet.panes.get(&id).is_some_and(|placed| placed.machine != machine) {

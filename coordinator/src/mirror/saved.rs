@@ -55,6 +55,7 @@ impl Saved {
             let (key, is_put) = match change {
                 NodeChange::Pane(id, row) => (format!("pane {id}"), row.is_some()),
                 NodeChange::Checkout(id, row) => (format!("checkout {id}"), row.is_some()),
+                NodeChange::AccountHome(id, row) => (format!("account {id}"), row.is_some()),
                 NodeChange::Branch(id, row) => {
                     (format!("branch {}\n{}", id.project, id.name), row.is_some())
                 }

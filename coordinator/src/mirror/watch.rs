@@ -6,7 +6,7 @@ use muster_shared::{
     PaneId, ProjectId, Result, TaskId,
     methods::FleetWatch,
     rpc::{Pending, Router},
-    state::{FleetChange, QueueKey},
+    state::{FleetChange, LedgerKey, QueueKey},
 };
 use parking_lot::Mutex;
 
@@ -36,12 +36,13 @@ struct Share {
     tasks: HashSet<TaskId>,
     queue: HashSet<QueueKey>,
     notices: HashSet<u64>,
+    limits: HashSet<LedgerKey>,
 }
 
 impl Share {
     fn new(coordinator: Arc<Coordinator>, scope: Scope) -> Self {
-        let (projects, panes, tasks, queue, notices) = Default::default();
-        Self { coordinator, scope, projects, panes, tasks, queue, notices }
+        let (projects, panes, tasks, queue, notices, limits) = Default::default();
+        Self { coordinator, scope, projects, panes, tasks, queue, notices, limits }
     }
 
     fn includes(&mut self, change: &FleetChange) -> bool {
@@ -51,6 +52,11 @@ impl Share {
                 scope.reaches(machine)
             }
             FleetChange::Branch((machine, _), _) => scope.covers(machine),
+            FleetChange::Account(..) => true,
+            FleetChange::AccountHome((machine, _), _) => scope.covers(machine),
+            FleetChange::Limit(key, row) => track(&mut self.limits, key, row, |ledger| {
+                ledger.machines.iter().any(|machine| scope.covers(machine))
+            }),
             FleetChange::Project(id, row) => track(&mut self.projects, id, row, |_| {
                 self.coordinator.projects.paths(id).keys().any(|machine| scope.reaches(machine))
             }),

@@ -101,6 +101,9 @@ impl Queue {
                 self.touched.extend(self.reviews.assign(id, subject));
             }
             FleetChange::Notice(..)
+            | FleetChange::Account(..)
+            | FleetChange::AccountHome(..)
+            | FleetChange::Limit(..)
             | FleetChange::Project(..)
             | FleetChange::Checkout(..)
             | FleetChange::Queue(..) => {}

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rusqlite::OptionalExtension;
 use tokio::{sync::Notify, task::JoinSet};
 
-use crate::{Coordinator, call::Call, machines::NodeLink};
+use crate::{Coordinator, accounts, call::Call, machines::NodeLink};
 
 const SCHEMA: &[&str] =
     &["CREATE TABLE settings (id INTEGER PRIMARY KEY, last_good TEXT NOT NULL)"];
@@ -73,9 +73,10 @@ impl Settings {
     }
 }
 
-/// Returns once the node has today's settings and checkouts, sending them only if they changed.
+/// Returns once the node has today's accounts, settings and checkouts, sending only what changed.
 /// A node that cannot take them carries on with those it has.
 pub async fn configure(coordinator: &Coordinator, link: &NodeLink) {
+    accounts::deliver(coordinator, link).await;
     let mut sent = link.configured.lock().await;
     let wanted = NodeConfigure {
         settings: coordinator.settings.for_nodes().await,

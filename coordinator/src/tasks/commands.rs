@@ -23,6 +23,7 @@ pub async fn create(call: Call, asked: TaskCreate) -> Result<TaskRow> {
     let default_agent = coordinator.settings.current()?.tasks.agent;
     let agent = asked.agent.unwrap_or(default_agent);
     text::check_name("agent", &agent)?;
+    coordinator.accounts.check(&agent, asked.account.as_deref())?;
     let pinned = call.named_machine()?.or_else(|| principal.confined_to().cloned());
     pinned.iter().try_for_each(|machine| call.authorise_on(machine, None))?;
     let task = Task {

@@ -97,8 +97,12 @@ fn choose(coordinator: &Coordinator, task: &Task, request: &Request) -> Result<P
     }
     let checkouts: Vec<_> = coordinator.projects.paths(&task.project).into_keys().collect();
     let own_node = coordinator.machines.own();
-    let ground =
-        Ground { project: &task.project, checkouts: &checkouts, own_node: own_node.as_ref() };
+    let ground = Ground {
+        project: &task.project,
+        agent: &task.agent,
+        checkouts: &checkouts,
+        own_node: own_node.as_ref(),
+    };
     coordinator.fleet.read(|state| placement::place(state, &ground, request))
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use muster_shared::{
     Code, Failure, MachineId, ProjectId, Result,
-    state::{AgentState, FleetState, TaskState},
+    state::{AccountRef, AgentState, FleetState, TaskState},
     text::one_line,
 };
 
@@ -21,6 +21,7 @@ pub enum Placement {
 /// What placement knows besides the fleet's state.
 pub struct Ground<'a> {
     pub project: &'a ProjectId,
+    pub agent: &'a str,
     /// The machines where someone has added the project.
     pub checkouts: &'a [MachineId],
     pub own_node: Option<&'a MachineId>,
@@ -61,9 +62,20 @@ pub(super) fn place(state: &FleetState, ground: &Ground, request: &Request) -> R
         let checkout = state.checkouts.get(&(id.clone(), ground.project.clone()));
         checkout.is_some_and(|checkout| checkout.problem.is_some())
     };
+    let account = AccountRef::new(ground.agent, request.account.as_deref());
+    let lacks_account = |id: &MachineId| {
+        let home = state.account_homes.get(&(id.clone(), account.clone()));
+        !account.is_default() && home.is_none_or(|home| !home.signed_in && home.token.is_none())
+    };
     // A broken checkout comes last. If it is the only one, its node says what is wrong.
     let best = machines.iter().filter(|(_, machine)| machine.online).min_by_key(|(id, machine)| {
-        (is_broken(id), machine.needs_upgrade, load.get(id).copied(), &machine.name)
+        (
+            is_broken(id),
+            lacks_account(id),
+            machine.needs_upgrade,
+            load.get(id).copied(),
+            &machine.name,
+        )
     });
     Ok(match (best, &machines[..]) {
         (Some((id, _)), _) => Placement::On((*id).clone()),
@@ -121,8 +133,12 @@ mod tests {
         let mut request = Request { may_use_own_node: true, ..Request::default() };
         change(&mut request);
         let checkouts = ["own", "gpu", "off"].map(MachineId::from);
-        let ground =
-            Ground { project: &"api".into(), checkouts: &checkouts, own_node: Some(&checkouts[0]) };
+        let ground = Ground {
+            project: &"api".into(),
+            agent: "claude",
+            checkouts: &checkouts,
+            own_node: Some(&checkouts[0]),
+        };
         let said = match place(state, &ground, &request) {
             Ok(Placement::On(machine)) => format!("on {machine}"),
             Ok(Placement::Later(why)) => why,

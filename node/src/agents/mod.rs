@@ -31,7 +31,7 @@ use inbox::Inboxes;
 use launch::Manifest;
 use muster_shared::{
     Code, Failure, PaneId, Result, Timestamp,
-    state::{Agent, AgentState, NodeChange, Pane, PaneKind},
+    state::{AccountRef, Agent, AgentState, NodeChange, Pane, PaneKind},
 };
 use parking_lot::Mutex;
 use session::Session;
@@ -39,6 +39,7 @@ use tracker::{Evidence, Tracker};
 
 use crate::{
     Base,
+    accounts::Accounts,
     panes::{PaneSpec, Panes},
 };
 
@@ -63,15 +64,16 @@ pub(crate) struct Agents {
     base: Base,
     panes: Panes,
     pub inboxes: Inboxes,
+    accounts: Accounts,
     sessions: Arc<Mutex<HashMap<PaneId, Arc<Session>>>>,
 }
 
 impl Agents {
     /// Carries on with the agents in the panes that outlived the last node.
-    pub async fn resume(base: Base, panes: Panes) -> Result<Self> {
+    pub async fn resume(base: Base, panes: Panes, accounts: Accounts) -> Result<Self> {
         permissions::migrate(&base.store).await?;
         let inboxes = Inboxes::open(&base, &panes).await?;
-        let agents = Self { base, panes, inboxes, sessions: Arc::default() };
+        let agents = Self { base, panes, inboxes, accounts, sessions: Arc::default() };
         let ids: Vec<PaneId> = agents.base.state.read(|state| {
             let with_agents = state.panes.iter().filter(|(_, pane)| pane.agent.is_some());
             with_agents.map(|(id, _)| id.clone()).collect()
@@ -88,6 +90,14 @@ impl Agents {
         Manifest::find(&self.base.config.get()?, agent)?.check_installed(None)
     }
 
+    /// The agent's program alone, for its other subcommands.
+    pub fn program(&self, agent: &str) -> Result<String> {
+        let manifest = Manifest::find(&self.base.config.get()?, agent)?;
+        manifest.check_installed(None)?;
+        let mut words = manifest.command(None, None).into_iter();
+        Ok(words.find(|word| Path::new(word).ends_with(agent)).unwrap_or_else(|| agent.to_owned()))
+    }
+
     pub async fn start(&self, launch: Launch) -> Result<PaneId> {
         let Launch { id, agent, prompt, model, account, cwd, record } = launch;
         let manifest = Manifest::find(&self.base.config.get()?, &agent)?;
@@ -101,8 +111,10 @@ impl Agents {
             ..Agent::default()
         };
         let mut command = manifest.command(prompt.as_deref(), model.as_deref());
+        let account = AccountRef::new(manifest.name(), account.as_deref());
+        let (mut env, unset) = self.accounts.apply(&account, &mut command, &cwd).await?;
         let folder = wiring::folder(&self.base.home, &id);
-        let mut env = wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?;
+        env.extend(wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?);
         if self.base.config.get()?.helpers.mcp {
             mcp::wire(manifest.name(), &self.base.home, &mut command, &mut env);
         }
@@ -110,13 +122,14 @@ impl Agents {
             id: id.clone(),
             command,
             env,
+            unset,
             cwd,
             keep: true,
             record: Pane {
                 command: manifest.name().to_owned(),
                 kind: PaneKind::Agent,
                 agent: Some(agent),
-                account,
+                account: (!account.is_default()).then_some(account.name),
                 ..record
             },
             ..PaneSpec::default()

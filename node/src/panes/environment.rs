@@ -32,6 +32,7 @@ const OUTER_MARKERS: &[&str] = &[
     "LC_TERMINAL*",
     "LINES",
     "MUSTER_NODE_*",
+    "MUSTER_STATUS_LINE",
     "MUSTER_TOKEN",
     "OPENCODE",
     "SSH_TTY",
@@ -66,10 +67,12 @@ pub fn for_pane(
     home: &Home,
     id: &PaneId,
     cwd: &Path,
+    unset: &[&str],
     extra: Vec<(String, String)>,
 ) -> BTreeMap<OsString, OsString> {
     let mut variables: BTreeMap<_, _> =
         env::vars_os().filter(|(name, _)| !is_outer_marker(name)).collect();
+    variables.retain(|name, _| !unset.iter().any(|unset| name == unset));
     let mut set =
         |name: &str, value: &dyn AsRef<OsStr>| variables.insert(name.into(), value.into());
     set("TERM", &"xterm-256color");

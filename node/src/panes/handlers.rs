@@ -63,7 +63,8 @@ async fn create(call: Call, request: PaneCreate) -> Result<PaneId> {
     }
     let record = Pane { name, owner: call.person, created_by: call.origin, ..Pane::default() };
     let cwd = paths::folder(cwd.as_deref())?;
-    let spec = PaneSpec { id: PaneId::random(), command, cwd, env: Vec::new(), size, keep, record };
+    let spec =
+        PaneSpec { id: PaneId::random(), command, cwd, size, keep, record, ..PaneSpec::default() };
     Ok(call.node.panes.create(spec).await?.id().clone())
 }
 

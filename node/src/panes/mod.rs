@@ -51,6 +51,8 @@ pub(crate) struct PaneSpec {
     pub cwd: PathBuf,
     /// Added to the node's environment.
     pub env: Vec<(String, String)>,
+    /// Left out of the node's environment.
+    pub unset: &'static [&'static str],
     pub size: Option<Size>,
     /// Keep the pane after its program exits.
     pub keep: bool,
@@ -79,7 +81,7 @@ struct Inner {
 
 impl Panes {
     pub async fn create(&self, spec: PaneSpec) -> Result<Arc<LivePane>> {
-        let PaneSpec { id, command, cwd, env, size, keep, record } = spec;
+        let PaneSpec { id, command, cwd, env, unset, size, keep, record } = spec;
         let _spawning = self.0.spawning.read().await;
         self.check_room(&id, record.name.as_deref())?;
         let size = size.unwrap_or(UNSEEN_SIZE).clamped();
@@ -92,7 +94,7 @@ impl Panes {
             created: Timestamp::now(),
             ..record
         };
-        let environment = environment::for_pane(&self.0.base.home, &id, &cwd, env);
+        let environment = environment::for_pane(&self.0.base.home, &id, &cwd, unset, env);
         let program = Program::new(resolve(command, &cwd)?, &cwd, environment);
         // The keeper has the record from the start, so a crash just now leaves no nameless program.
         let metadata = serde_json::to_vec(&record).attempting("encode a pane")?;

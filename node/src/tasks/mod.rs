@@ -49,6 +49,7 @@ async fn start(call: &Call, request: &TaskStart) -> Result<TaskStarted> {
         None => {
             let checkout = node.repos.checkout(&request.project)?;
             node.agents.check_available(&request.agent)?;
+            node.accounts.check(&request.agent, request.account.as_deref()).await?;
             request.branch.as_deref().map(naming::check_branch).transpose()?;
             if last_fetch.as_ref().is_none_or(|fetch| fetch.began < asked) {
                 let began = Instant::now();

@@ -1,6 +1,7 @@
 //! The method table. Dispatch, authorisation, hello's fingerprints, `muster api` and the protocol
 //! page all come from it.
 
+mod accounts;
 mod agents;
 mod fleet;
 mod messages;
@@ -8,6 +9,7 @@ mod notices;
 mod panes;
 mod work;
 
+pub use accounts::*;
 pub use agents::*;
 pub use fleet::*;
 pub use messages::*;
@@ -26,7 +28,7 @@ use crate::{
         Route::{Coordinator, Machine, Pane, Socket},
     },
     screen::{Frame, HistoryPage, Match},
-    state::{Agent, FleetChange, Message, NodeChange, Update},
+    state::{AccountRow, Agent, FleetChange, Message, NodeChange, Update},
 };
 
 macro_rules! or_nothing {
@@ -222,6 +224,37 @@ methods! {
     /// The questions that rules have matched on a machine, newest first.
     "rule.log": RuleLog -> Vec<RuleUse>;
         Machine, Person(Viewer), Read;
+
+    /// Every account, with each machine that it is signed in on or has its token on.
+    "account.list": AccountList -> Vec<AccountRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Adds an account, which gets a home of its own on each machine.
+    "account.add": AccountAdd -> ();
+        Coordinator, Person(Operator), Change;
+    /// Forgets an account and takes its token back. Its homes stay.
+    "account.remove": AccountRemove -> Vec<AccountRow>;
+        Coordinator, Person(Admin), Change;
+    /// Opens the agent's own sign-in for an account, in a new pane.
+    "account.login": AccountLogin -> PaneId;
+        Machine, Person(Operator), Change;
+    /// Sets an account's token, or hands it to more machines, or both.
+    "account.give": AccountGive -> Vec<AccountRow>;
+        Coordinator, Person(Admin), Set;
+    /// Takes an account's token back.
+    "account.revoke": AccountRevoke -> Vec<AccountRow>;
+        Coordinator, Person(Admin), Set;
+    /// The fleet's accounts, with the tokens that this machine is to hold.
+    "node.accounts": NodeAccounts -> ();
+        Machine, Access::Coordinator, Set;
+    /// Looks again at who is signed in to each agent home.
+    "node.inspect_accounts": NodeInspectAccounts -> ();
+        Machine, Access::Coordinator, Set;
+    /// An agent ran its status line, which it tells its cost and limits.
+    "agent.status_line": AgentStatusLine -> ();
+        Socket, OwnPane, Set;
+    /// Each plan window of each account, as last reported on any machine.
+    "limit.list": LimitList -> Vec<LimitRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
 
     /// Every project, with its checkouts.
     "project.list": ProjectList -> Vec<ProjectRow>;

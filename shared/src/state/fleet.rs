@@ -6,7 +6,8 @@ use postcard_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Branch, BranchRef, CheckState, Checkout, Pane, Question,
+    Account, AccountHome, AccountRef, Branch, BranchRef, CheckState, Checkout, Ledger, LedgerKey,
+    Pane, Question,
     tables::{named, tables},
 };
 use crate::{MachineId, PaneId, ProjectId, TaskId, Timestamp};
@@ -20,6 +21,9 @@ tables! {
         branches: Branch((MachineId, BranchRef) => Branch) = "branch",
         panes: Pane(PaneId => PlacedPane) = "pane",
         tasks: Task(TaskId => Task) = "task",
+        accounts: Account(AccountRef => Account) = "account",
+        account_homes: AccountHome((MachineId, AccountRef) => AccountHome) = "account_home",
+        limits: Limit(LedgerKey => Ledger) = "limit",
         /// In no useful order: sort by [`QueueRow::rank`].
         queue: Queue(QueueKey => QueueRow) = "queue",
         /// The latest few, numbered in order.

@@ -1,6 +1,7 @@
 //! Replicated state: a node publishes its machine, and the coordinator publishes the fleet, by the
 //! same mechanism. Records carry levels, not edges, so nothing depends on having been connected.
 
+mod accounts;
 mod fleet;
 mod inbox;
 mod node;
@@ -10,6 +11,7 @@ mod replica;
 mod tables;
 mod usage;
 
+pub use accounts::*;
 pub use fleet::*;
 pub use inbox::*;
 pub use node::*;

@@ -4,7 +4,7 @@ use postcard_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Usage,
+    AccountHome, AccountRef, Usage,
     tables::{named, tables},
 };
 use crate::{PaneId, ProjectId, TaskId, Timestamp, screen::Size, text};
@@ -15,6 +15,7 @@ tables! {
         panes: Pane(PaneId => Pane) = "pane",
         checkouts: Checkout(ProjectId => Checkout) = "checkout",
         branches: Branch(BranchRef => Branch) = "branch",
+        account_homes: AccountHome(AccountRef => AccountHome) = "account_home",
     }
 }
 

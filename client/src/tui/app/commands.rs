@@ -13,7 +13,7 @@ use super::App;
 use crate::tui::{
     actions::{Action, Scope},
     chrome::tree::{Node, Tree},
-    dialogs::{Asking, Dialog, Editor, Form, Help, forms, menus, messages},
+    dialogs::{Accounts, Asking, Dialog, Editor, Form, Help, forms, menus, messages},
     fleet::Place,
     layout::Page,
     net::requests::{self, Request},
@@ -107,6 +107,7 @@ impl App {
                 self.dialog = Some(Dialog::Menu(menu));
             }
             Action::Notifications => _ = self.run(crate::tui::net::notices::list()),
+            Action::Accounts => self.dialog = Some(Dialog::Accounts(Accounts::new(fleet))),
             Action::Rename => match self.subject() {
                 Page::Pane(id) => self.form(forms::rename_pane(fleet, id)),
                 Page::Project(_, id) => self.form(forms::rename_project(fleet, &id)),

@@ -101,7 +101,7 @@ impl App {
         self.status.draw(sketch, bar, fleet, hints);
         self.status.draw_error(sketch);
         if let Some(dialog) = &mut self.dialog {
-            dialog.draw(sketch, &self.status);
+            dialog.draw(sketch, &self.status, fleet);
         }
     }
 

@@ -32,6 +32,12 @@ impl App {
             Intent::Run(request) => _ = self.run(request),
             Intent::Ask(form) => self.dialog = Some(Dialog::Form(*form)),
             Intent::Confirm(menu) => self.dialog = Some(Dialog::Menu(*menu)),
+            Intent::Account(step, account) => {
+                match step.dialog(&self.fleet, &self.place(), account) {
+                    Ok(dialog) => self.dialog = Some(dialog),
+                    Err(failure) => self.status.say(&failure.message),
+                }
+            }
             Intent::Open(page) => self.open(page),
             Intent::Browse(url) => self.follow_link(url),
             Intent::Hide(pages) => self.close(&pages),

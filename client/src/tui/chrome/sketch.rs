@@ -61,8 +61,13 @@ impl Sketch {
 
     pub fn age(&mut self, since: Timestamp) -> String {
         let (text, fresh_for) = theme::age(since.age(Timestamp::now()));
-        self.fresh_for = Some(self.fresh_for.map_or(fresh_for, |other| other.min(fresh_for)));
+        self.expires_in(fresh_for);
         text
+    }
+
+    /// Something that was drawn will be out of date by then.
+    pub fn expires_in(&mut self, time: Duration) {
+        self.fresh_for = Some(self.fresh_for.map_or(time, |other| other.min(time)));
     }
 
     pub fn fill(&mut self, area: Rect, style: Style) {

@@ -10,7 +10,7 @@ use ratatui::{layout::Rect, text::Span};
 
 use super::{
     sketch::{Hit, Sketch, hint, indent, row, wrap},
-    theme,
+    theme, usage,
 };
 use crate::tui::{
     actions::Action,
@@ -111,6 +111,7 @@ impl Status {
             sketch.text(rest, news.as_str());
             return;
         }
+        rest = usage::draw_chip(sketch, rest, fleet);
         let room = sketch.text_right(rest, counts(fleet, area.width));
         sketch.hit(indent(rest, room.width), Hit::Action(Action::NextWaiting));
         rest = room;

@@ -11,6 +11,7 @@ use ratatui::{layout::Rect, text::Span};
 use super::{
     sketch::{Hit, Sketch, indent, keep_in_view, row},
     theme,
+    usage::Figures,
 };
 use crate::tui::{
     fleet::{Fleet, Tally},
@@ -47,6 +48,8 @@ struct Entry {
 pub struct Tree {
     /// Every entry, parents before their children.
     entries: Vec<Entry>,
+    /// One for each entry.
+    figures: Vec<Figures>,
     /// The indices of those that are neither folded away nor filtered out.
     shown: Vec<usize>,
     /// Nodes that are not folded the way they start.
@@ -87,6 +90,11 @@ impl Tree {
             self.entries[index - 1].has_children =
                 self.entries[index].depth > self.entries[index - 1].depth;
         }
+        let usage = |entry: &Entry| match &entry.node {
+            Node::Page(Page::Pane(id)) => (entry.depth, fleet.pane(id).and_then(|pane| pane.usage)),
+            _ => (entry.depth, None),
+        };
+        self.figures = Figures::up_the_tree(&self.entries.iter().map(usage).collect::<Vec<_>>());
         self.refresh(selected);
     }
 
@@ -210,6 +218,10 @@ impl Tree {
                     let arrow = Span::styled(if folded { "▸ " } else { "▾ " }, theme::MUTED);
                     sketch.button(rest, arrow, Hit::TreeFold(entry.node.clone()))
                 }
+            };
+            let rest = match entry.node {
+                Node::Page(Page::Branch(..)) => rest,
+                _ => self.figures[*index].draw(sketch, rest, &entry.label),
             };
             let style = match entry.node {
                 Node::Page(Page::Machine(_) | Page::Project(..)) => theme::BOLD,

@@ -25,6 +25,7 @@ pub struct Field {
     /// Shown while it is empty.
     placeholder: &'static str,
     is_required: bool,
+    is_secret: bool,
     control: Control,
 }
 
@@ -35,7 +36,13 @@ enum Control {
 
 impl Field {
     pub fn text(label: &'static str, editor: Editor, placeholder: &'static str) -> Self {
-        Self { label, placeholder, is_required: false, control: Control::Text(editor) }
+        Self {
+            label,
+            placeholder,
+            is_required: false,
+            is_secret: false,
+            control: Control::Text(editor),
+        }
     }
 
     pub fn choice(label: &'static str, options: Vec<String>, chosen: Option<&str>) -> Self {
@@ -44,8 +51,14 @@ impl Field {
             label,
             placeholder: "",
             is_required: true,
+            is_secret: false,
             control: Control::Choice(options, chosen),
         }
+    }
+
+    /// Its text is never drawn.
+    pub fn secret(label: &'static str, placeholder: &'static str) -> Self {
+        Self { is_secret: true, ..Self::text(label, Editor::default(), placeholder) }
     }
 
     pub fn required(self) -> Self {
@@ -104,7 +117,9 @@ impl Form {
         submit: impl Fn([String; N]) -> Result<Intent> + Send + 'static,
     ) -> Self {
         let submit = move |mut values: Vec<String>| {
-            submit(std::array::from_fn(|i| std::mem::take(&mut values[i])))
+            submit(std::array::from_fn(|i| {
+                values.get_mut(i).map(std::mem::take).unwrap_or_default()
+            }))
         };
         Self {
             title: title.into(),
@@ -116,6 +131,14 @@ impl Form {
             error: None,
             job: None,
         }
+    }
+
+    /// Leaves out the last field if it offers no choice. Its value is then empty.
+    pub fn last_only_if_open(mut self) -> Self {
+        self.fields.pop_if(
+            |last| matches!(&last.control, Control::Choice(options, _) if options.len() < 2),
+        );
+        self
     }
 
     pub fn note(self, note: &str) -> Self {
@@ -231,7 +254,9 @@ fn draw_field(sketch: &mut Sketch, area: Rect, field: &mut Field, has_keyboard: 
             if editor.text().is_empty() {
                 sketch.text(indent(area, 1), Span::styled(field.placeholder, theme::MUTED));
             }
-            editor.draw(sketch, indent(area, 1), has_keyboard);
+            let mut dots =
+                field.is_secret.then(|| Editor::line(&"•".repeat(editor.text().len().min(200))));
+            dots.as_mut().unwrap_or(editor).draw(sketch, indent(area, 1), has_keyboard);
         }
         Control::Choice(options, chosen) => {
             let width = |first: usize| {

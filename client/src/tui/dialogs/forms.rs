@@ -9,7 +9,7 @@ use muster_shared::{
     state::BranchRef,
 };
 
-use super::{Editor, Form, Intent, form::Field};
+use super::{Editor, Form, Intent, accounts, form::Field};
 use crate::tui::{
     fleet::{Fleet, Place},
     net::requests::{self, Request},
@@ -38,7 +38,7 @@ pub fn agent_names(config: Option<&Config>, fleet: &Fleet) -> Vec<String> {
     names.into_iter().map(str::to_owned).collect()
 }
 
-fn machine_field(fleet: &Fleet, place: &Place) -> Field {
+pub(super) fn machine_field(fleet: &Fleet, place: &Place) -> Field {
     let names = fleet.machines().into_iter().map(|id| fleet.machine_name(id).to_owned());
     Field::choice(
         "Machine",
@@ -68,13 +68,16 @@ pub fn new_task(fleet: &Fleet, place: &Place, agents: Vec<String>) -> Form {
             [ANY_MACHINE].into_iter().chain(machines).map(str::to_owned).collect(),
             None,
         ),
+        accounts::field(fleet, None),
     ];
-    Form::new("New task", "start", fields, |[project, prompt, agent, machine]| {
+    Form::new("New task", "start", fields, |[project, prompt, agent, machine, account]| {
         let target = if machine == ANY_MACHINE { Target::Fleet } else { Target::Machine(machine) };
         let agent = Some(agent).filter(|agent| agent != DEFAULT_AGENT);
-        let task = TaskCreate { prompt, project, agent, ..TaskCreate::default() };
+        let task =
+            TaskCreate { prompt, project, agent, account: given(account), ..TaskCreate::default() };
         Ok(Intent::Run(requests::create_task(target, task)))
     })
+    .last_only_if_open()
 }
 
 pub fn new_agent(fleet: &Fleet, place: &Place, agents: Vec<String>) -> Form {
@@ -83,13 +86,20 @@ pub fn new_agent(fleet: &Fleet, place: &Place, agents: Vec<String>) -> Form {
         Field::text("Prompt", Editor::multiline(), "optional"),
         folder_field(place),
         machine_field(fleet, place),
+        accounts::field(fleet, None),
     ];
-    Form::new("New agent", "start", fields, |[agent, prompt, folder, machine]| {
+    Form::new("New agent", "start", fields, |[agent, prompt, folder, machine, account]| {
         let agent = if agent == DEFAULT_AGENT { String::new() } else { agent };
-        let start =
-            AgentStart { agent, prompt: given(prompt), cwd: given(folder), ..<_>::default() };
+        let start = AgentStart {
+            agent,
+            prompt: given(prompt),
+            cwd: given(folder),
+            account: given(account),
+            ..<_>::default()
+        };
         Ok(Intent::Run(requests::start_agent(Target::Machine(machine), start)))
     })
+    .last_only_if_open()
 }
 
 fn words(line: &str) -> Result<Vec<String>> {

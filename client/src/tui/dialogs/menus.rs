@@ -55,7 +55,7 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
         }
         (Page::Machine(_), _) => &[AddProject, NewAgent, NewTerminal, AddMachine, Reach, Remove],
         (Page::Queue | Page::Starting(_), _) => {
-            &[NewTask, AddProject, AddMachine, Notifications, Help]
+            &[NewTask, AddProject, AddMachine, Notifications, Accounts, Help]
         }
     };
     let monitor =

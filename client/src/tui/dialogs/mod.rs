@@ -1,5 +1,6 @@
 //! What takes the keyboard for a moment: forms, menus, help and one-line prompts.
 
+mod accounts;
 mod editor;
 mod form;
 pub mod forms;
@@ -9,11 +10,12 @@ pub mod menus;
 pub mod messages;
 pub mod notices;
 
+pub use accounts::Accounts;
 pub use editor::Editor;
 pub use form::Form;
 pub use help::Help;
 pub use menu::Menu;
-use muster_shared::screen::Input;
+use muster_shared::{screen::Input, state::AccountRef};
 use ratatui::{layout::Rect, text::Span};
 
 use super::{
@@ -23,6 +25,7 @@ use super::{
         status::Status,
         theme,
     },
+    fleet::Fleet,
     layout::Page,
     net::requests::Request,
 };
@@ -35,6 +38,8 @@ pub enum Intent {
     Ask(Box<Form>),
     Confirm(Box<Menu>),
     Open(Page),
+    /// Opens a form about the account that was selected.
+    Account(accounts::Step, Option<AccountRef>),
     Browse(String),
     /// Takes pages off the screen and leaves their programs running.
     Hide(Vec<Page>),
@@ -59,6 +64,7 @@ pub enum Dialog {
     Form(Form),
     Menu(Menu),
     Help(Help),
+    Accounts(Accounts),
     /// Typed on the status bar.
     Prompt(Asking, Editor),
 }
@@ -69,6 +75,7 @@ impl Dialog {
             Self::Form(form) => form.input(input),
             Self::Menu(menu) => menu.input(input),
             Self::Help(help) => help.input(input),
+            Self::Accounts(accounts) => accounts.input(input),
             Self::Prompt(_, editor) => {
                 editor.input(input);
                 Reaction::Stay
@@ -82,17 +89,19 @@ impl Dialog {
             (Self::Form(form), Some(Hit::Item(index))) => form.click(*index),
             (Self::Form(form), Some(Hit::Submit)) => form.submit(),
             (Self::Menu(menu), Some(Hit::Item(index))) => menu.choose(*index),
+            (Self::Accounts(accounts), Some(Hit::Item(index))) => accounts.select(*index),
             (_, Some(Hit::Cancel)) => Reaction::Done(Intent::Nothing),
             (Self::Form(_), _) | (_, Some(Hit::Dialog)) => Reaction::Stay,
             _ => Reaction::Done(Intent::Nothing),
         }
     }
 
-    pub fn draw(&mut self, sketch: &mut Sketch, status: &Status) {
+    pub fn draw(&mut self, sketch: &mut Sketch, status: &Status, fleet: &Fleet) {
         match self {
             Self::Form(form) => form.draw(sketch, status),
             Self::Menu(menu) => menu.draw(sketch),
             Self::Help(help) => help.draw(sketch),
+            Self::Accounts(accounts) => accounts.draw(sketch, fleet),
             Self::Prompt(asking, editor) => {
                 let screen = sketch.buffer.area;
                 let bar = Rect { y: screen.height - 1, height: 1, ..screen };

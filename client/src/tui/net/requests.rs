@@ -7,7 +7,7 @@ use muster_shared::{
     methods::*,
     rpc::{Connection, Method, Target},
     screen::{HistoryPage, Match, RowNumber},
-    state::BranchRef,
+    state::{AccountRef, BranchRef},
 };
 
 use super::{Event, Net, offline};
@@ -99,6 +99,10 @@ pub fn create_task(target: Target, task: TaskCreate) -> Request {
 
 pub fn start_agent(machine: Target, agent: AgentStart) -> Request {
     Request::call("Starting the agent", machine, agent, Outcome::Opened)
+}
+
+pub fn sign_in(machine: Target, account: AccountRef) -> Request {
+    Request::call("Opening the sign-in", machine, AccountLogin { account }, Outcome::Opened)
 }
 
 pub fn create_pane(machine: Target, pane: PaneCreate) -> Request {

@@ -27,7 +27,8 @@ impl Adapter for Claude {
     fn wiring(&self) -> Vec<String> {
         let hook =
             json!({ "type": "command", "command": "muster hook", "timeout": HOOK_TIMEOUT_SECONDS });
-        let settings = json!({ "hooks": { "PermissionRequest": [{ "hooks": [hook] }] } });
+        let status_line = json!({ "type": "command", "command": "muster status-line" });
+        let settings = json!({ "statusLine": status_line, "hooks": { "PermissionRequest": [{ "hooks": [hook] }] } });
         vec!["--settings".to_owned(), settings.to_string()]
     }
 

@@ -38,14 +38,16 @@ pub(super) fn serve(mut request: Request, stage: &Stage) -> io::Result<()> {
     let conversation = dialect.read(&body);
     let streamed = gemini.as_ref().map_or(body["stream"] == true, |gemini| gemini.streams);
 
-    let (answer, steps) = match stage.decide(api, &conversation, body, now()) {
+    let (answer, steps) = match stage.decide(api, &conversation, body, credential(&request), now())
+    {
         Decision::Answer { answer, steps } => (answer, steps),
         // No plan headers: with them, Claude Code takes any error for a usage limit.
         Decision::Error { status, message } => {
             return reply(request, status, &[], &dialect.error(status, &message));
         }
         Decision::Limited { resets_at } => {
-            let spent = Plan { short: Window { used_percent: 100, resets_at }, ..stage.plan };
+            let spent =
+                Plan { short: Window { used_percent: 100, resets_at }, ..*stage.plan.lock() };
             return reply(
                 request,
                 429,
@@ -55,7 +57,7 @@ pub(super) fn serve(mut request: Request, stage: &Stage) -> io::Result<()> {
         }
     };
     let (rendered, headers) =
-        (dialect.render(&answer, &conversation), dialect.plan_headers(stage.plan));
+        (dialect.render(&answer, &conversation), dialect.plan_headers(*stage.plan.lock()));
     if !streamed {
         stage.pause(&steps);
         return reply(request, 200, &headers, &rendered.whole);
@@ -74,6 +76,14 @@ pub(super) fn serve(mut request: Request, stage: &Stage) -> io::Result<()> {
         }
     }
     stream.chunk("")
+}
+
+fn credential(request: &Request) -> String {
+    let carries = |header: &&Header| {
+        ["authorization", "x-api-key", "x-goog-api-key"].iter().any(|name| header.field.equiv(name))
+    };
+    let values = request.headers().iter().filter(carries).map(|header| header.value.as_str());
+    values.map(|value| value.trim_start_matches("Bearer ")).collect::<Vec<_>>().join(" ")
 }
 
 fn reply(

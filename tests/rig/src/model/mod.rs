@@ -36,6 +36,8 @@ pub struct ModelRequest {
     pub prompt: String,
     /// How many tool results follow the prompt: 0 in a turn's first request.
     pub tool_results: usize,
+    /// The key or token that it carried.
+    pub credential: String,
     /// The HTTP status it got.
     pub status: u16,
     pub body: Arc<Value>,
@@ -96,6 +98,11 @@ impl Model {
     /// Lets every `HOLD: NAME` go on, now and later.
     pub fn release(&self, name: &str) {
         self.stage.release(name);
+    }
+
+    /// Sets how much of the five-hour window later responses say is used.
+    pub fn set_plan_used(&self, percent: u8) {
+        self.stage.plan.lock().short.used_percent = percent;
     }
 
     pub fn requests(&self) -> Vec<ModelRequest> {

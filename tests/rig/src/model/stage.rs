@@ -11,7 +11,7 @@ use super::script::{self, Answer, Step};
 use super::{Api, ModelRequest};
 
 pub(super) struct Stage {
-    pub plan: Plan,
+    pub plan: Mutex<Plan>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -47,10 +47,17 @@ impl Stage {
             short: Window { used_percent: 42, resets_at: now + 3 * 3600 },
             week: Window { used_percent: 17, resets_at: now + 4 * 24 * 3600 },
         };
-        Self { plan, state: Mutex::default(), changed: Condvar::new() }
+        Self { plan: Mutex::new(plan), state: Mutex::default(), changed: Condvar::new() }
     }
 
-    pub fn decide(&self, api: Api, conversation: &Conversation, body: Value, now: u64) -> Decision {
+    pub fn decide(
+        &self,
+        api: Api,
+        conversation: &Conversation,
+        body: Value,
+        credential: String,
+        now: u64,
+    ) -> Decision {
         if conversation.is_side_request() {
             return Decision::Answer {
                 answer: Answer::title(conversation.wants_json),
@@ -64,6 +71,7 @@ impl Stage {
             model: conversation.model.clone(),
             prompt: conversation.prompt().to_owned(),
             tool_results: conversation.tool_results,
+            credential,
             status: match decision {
                 Decision::Answer { .. } => 200,
                 Decision::Error { status, .. } => status,
