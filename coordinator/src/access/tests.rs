@@ -149,6 +149,7 @@ enum Use {
 }
 
 const FOR_AGENTS: &[(&str, Use)] = &[
+    ("account.list", Use::Fleet),
     ("agent.last_answer", Use::ReadsPane),
     ("agent.prompt", Use::ChangesPane),
     ("agent.start", Use::Anywhere),
@@ -156,6 +157,11 @@ const FOR_AGENTS: &[(&str, Use)] = &[
     ("branch.list", Use::Fleet),
     ("check.run", Use::Fleet),
     ("fleet.watch", Use::Fleet),
+    ("inbox.add", Use::ChangesPane),
+    ("inbox.cancel", Use::ChangesPane),
+    ("inbox.list", Use::ReadsPane),
+    ("inbox.wait", Use::ReadsPane),
+    ("limit.list", Use::Fleet),
     ("machine.list", Use::Fleet),
     ("pane.close", Use::ChangesPane),
     ("pane.history", Use::ReadsPane),
