@@ -66,6 +66,10 @@ enum Role {
 }
 
 fn main() -> ExitCode {
+    // An agent waits for its hooks, so they skip everything below.
+    if std::env::args_os().skip(1).eq(["hook"]) {
+        return muster_client::hook::run();
+    }
     let Arguments { global, command } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => return muster_client::fail_to_parse(&error),

@@ -2,7 +2,9 @@
 
 mod broadcast;
 mod cli;
+mod explanation;
+mod family;
 pub mod session;
 pub mod tui;
 
-pub use cli::{Command, Global, fail, fail_to_parse, label, read_token, run};
+pub use cli::{Command, Global, fail, fail_to_parse, hook, label, read_token, run};

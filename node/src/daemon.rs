@@ -69,9 +69,11 @@ async fn start(home: Home, options: Options, again: &Command) -> Result<Arc<Node
     // Joining comes first, so that a bad token leaves nothing running.
     let dialler = Dialler::prepare(&home, &store, options).await?;
     let listener = Listener::bind(&home.node_socket())?;
+    let hooks = Listener::bind(&muster_shared::hook::socket(&home.node_socket()))?;
     let node = Node::start(home, store, restart).await?;
     let router = Arc::new(Node::router());
     tokio::spawn(pane_socket::serve(node.clone(), router.clone(), listener));
+    tokio::spawn(crate::agents::serve_hooks(node.clone(), hooks));
     tokio::spawn(dialler.stay_connected(node.clone(), router));
     Ok(node)
 }

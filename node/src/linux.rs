@@ -30,6 +30,13 @@ impl Process {
         })
     }
 
+    /// The first words of its command line.
+    pub fn arguments(pid: u32) -> Vec<String> {
+        let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let words = line.split(|&byte| byte == 0).filter(|word| !word.is_empty()).take(8);
+        words.map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+    }
+
     fn started_with(&self, variables: &HashSet<String>) -> bool {
         let environment = fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
         let mut entries = environment.split(|&byte| byte == 0).flat_map(str::from_utf8);

@@ -43,7 +43,7 @@ async fn serve_link(node: Arc<Node>, router: Arc<Router<Call>>, link: Link) -> R
 }
 
 /// A pane's program leads a session, so its pane is the first such session among its ancestors.
-fn pane_of(node: &Node, pid: u32) -> Option<PaneId> {
+pub(crate) fn pane_of(node: &Node, pid: u32) -> Option<PaneId> {
     sessions_above(pid).find_map(|session| node.panes.led_by(session))
 }
 

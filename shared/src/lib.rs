@@ -6,6 +6,7 @@ pub mod config;
 pub mod daemon;
 mod failure;
 pub mod home;
+pub mod hook;
 pub mod identity;
 mod ids;
 pub mod link;

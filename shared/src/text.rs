@@ -25,6 +25,12 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !is_unsafe(c)).collect()
 }
 
+/// Like [`printable`], but leaves a mark for each character taken out, for text to be approved.
+pub fn marked(text: &str) -> String {
+    let is_kept = |c| matches!(c, '\n' | '\t') || !is_unsafe(c);
+    text.chars().map(|c| if is_kept(c) { c } else { char::REPLACEMENT_CHARACTER }).collect()
+}
+
 /// Refuses a name that could not be typed back or shown. `kind` is "pane", "machine" and so on.
 pub fn check_name(kind: &str, name: &str) -> Result<()> {
     if !name.is_empty() && !name.starts_with('-') && one_line(name, LONGEST_NAME) == name {

@@ -29,6 +29,9 @@ pub enum Program {
     /// Streams 40 words a second above a spinner that turns ten times a second.
     #[command(hide = true)]
     Stream { seconds: u32 },
+    /// Prints the median milliseconds of `muster hook` and of `/bin/true`, run by turns.
+    #[command(hide = true)]
+    Hooks { calls: usize },
     /// Loops an asciicast at its own pace, starting `phase` (0 to 1) of the way in.
     #[command(hide = true)]
     Replay { file: PathBuf, phase: f64 },
@@ -58,11 +61,38 @@ impl Program {
                 out.write_all(b"\x1b[6n")?;
                 io::stdin().read_exact(&mut [0])?;
             }
+            Self::Hooks { calls } => hooks(&mut out, calls)?,
             Self::Stream { seconds } => stream(&mut out, seconds)?,
             Self::Replay { file, phase } => replay(&mut out, &file, phase, end)?,
         }
         Ok(())
     }
+}
+
+fn hooks(out: &mut File, calls: usize) -> io::Result<()> {
+    let time = |program: &str, payload: &str| -> io::Result<f64> {
+        let (input, mut writer) = io::pipe()?;
+        writer.write_all(payload.as_bytes())?;
+        drop(writer);
+        let start = Instant::now();
+        std::process::Command::new(program).arg("hook").stdin(input).output()?;
+        Ok(start.elapsed().as_secs_f64() * 1e3)
+    };
+    let (mut hook, mut floor) = (Vec::new(), Vec::new());
+    for call in 0..calls {
+        let payload = serde_json::json!({
+            "hook_event_name": if call % 2 == 0 { "PreToolUse" } else { "PostToolUse" },
+            "session_id": "timed",
+            "tool_name": "Bash",
+            "tool_input": { "command": "cargo test" },
+            "tool_use_id": (call / 2).to_string(),
+        });
+        for (program, times) in [("muster", &mut hook), ("/bin/true", &mut floor)] {
+            std::thread::sleep(Duration::from_millis(5));
+            times.push(time(program, &payload.to_string())?);
+        }
+    }
+    write!(out, "{:?}", [hook, floor].map(|times| crate::measures::median(&times)))
 }
 
 fn take_keys_at_once() -> io::Result<()> {

@@ -6,18 +6,18 @@ use serde_json::{Value, json};
 use crate::{home, pane, wait_for_text};
 
 /// A running install with the agents on its host, and a repository that they do not trust yet.
-struct Desk {
-    home: Home,
-    repo: Repo,
+pub struct Desk {
+    pub home: Home,
+    pub repo: Repo,
 }
 
-struct Agent<'a> {
-    home: &'a Home,
-    pane: String,
+pub struct Agent<'a> {
+    pub home: &'a Home,
+    pub pane: String,
 }
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let home = home("desk");
         home.host().subscribe_claude();
         let repo = Repo::new(home.host(), "api");
@@ -25,44 +25,44 @@ impl Desk {
         Self { home, repo }
     }
 
-    fn trusting() -> Self {
+    pub fn trusting() -> Self {
         let desk = Self::new();
         desk.home.host().agents().trust(desk.repo.path());
         desk
     }
 
-    fn model(&self) -> &Model {
+    pub fn model(&self) -> &Model {
         self.home.host().agents().model()
     }
 
-    fn prompts(&self) -> Vec<String> {
+    pub fn prompts(&self) -> Vec<String> {
         let firsts = self.model().requests().into_iter().filter(|r| r.tool_results == 0);
         firsts.map(|request| request.prompt).collect()
     }
 
-    fn start(&self, agent: &str, prompt: &str) -> Agent<'_> {
+    pub fn start(&self, agent: &str, prompt: &str) -> Agent<'_> {
         Agent::start(&self.home, &[agent, "--cwd", self.repo.path_str(), "--", prompt])
     }
 
-    fn has(&self, file: &str) -> bool {
+    pub fn has(&self, file: &str) -> bool {
         self.repo.path().join(file).exists()
     }
 }
 
 impl<'a> Agent<'a> {
     #[track_caller]
-    fn start(home: &'a Home, arguments: &[&str]) -> Self {
+    pub fn start(home: &'a Home, arguments: &[&str]) -> Self {
         Self { home, pane: home.ok(&[&["agent", "start"], arguments].concat()) }
     }
 
     /// Its row in `agent list`, once that has this state and turn.
     #[track_caller]
-    fn reaches(&self, state: &str, turn: u64) -> Value {
+    pub fn reaches(&self, state: &str, turn: u64) -> Value {
         self.row(|row| row["state"] == state && row["turn"] == turn)
     }
 
     #[track_caller]
-    fn row(&self, accept: impl Fn(&Value) -> bool) -> Value {
+    pub fn row(&self, accept: impl Fn(&Value) -> bool) -> Value {
         let look = || {
             let rows = self.home.run(&["agent", "list", "--json"]).json();
             let mut rows = rows.as_array().into_iter().flatten();
@@ -74,7 +74,7 @@ impl<'a> Agent<'a> {
 
     /// The id of its question, once that holds `words`.
     #[track_caller]
-    fn asks(&self, words: &str) -> String {
+    pub fn asks(&self, words: &str) -> String {
         let row = self
             .row(|row| row["question"]["text"].as_str().is_some_and(|text| text.contains(words)));
         assert_eq!(row["state"], "waiting");
@@ -82,19 +82,19 @@ impl<'a> Agent<'a> {
     }
 
     #[track_caller]
-    fn answer(&self, question: &str, answer: &str) {
+    pub fn answer(&self, question: &str, answer: &str) {
         self.home.ok(&["agent", "answer", &self.pane, answer, "--question", question]);
     }
 
     /// The error's code.
     #[track_caller]
-    fn refuses(&self, question: &str, answer: &str) -> Value {
+    pub fn refuses(&self, question: &str, answer: &str) -> Value {
         self.home.error(&["agent", "answer", &self.pane, answer, "--question", question])["code"]
             .take()
     }
 
     #[track_caller]
-    fn prompt(&self, text: &str) -> Value {
+    pub fn prompt(&self, text: &str) -> Value {
         self.home.json(&["agent", "prompt", &self.pane, text])["turn"].take()
     }
 }
@@ -119,7 +119,6 @@ macro_rules! for_each_agent {
 for_each_agent! {
     questions_are_shown_and_answered_once,
     prompts_wait_their_turn_and_spare_a_draft,
-    interrupts_errors_and_limits_are_told_apart,
     first_prompts_reach_the_model_as_written,
     the_trust_dialog_waits_unless_the_project_is_trusted,
     a_question_outlives_the_node,
@@ -190,20 +189,6 @@ fn prompts_wait_their_turn_and_spare_a_draft(name: &str) {
     assert_eq!(desk.prompts()[20..], ["half a thought", "butting in"]);
 }
 
-fn interrupts_errors_and_limits_are_told_apart(name: &str) {
-    let desk = Desk::trusting();
-    let agent = desk.start(name, "LONG: 2000");
-    wait_for_text(&desk.home, &agent.pane, "Long line");
-    agent.reaches("working", 1);
-    desk.home.ok(&["pane", "keys", &agent.pane, "esc"]);
-    agent.reaches("interrupted", 1);
-    agent.prompt("ERROR: 400");
-    agent.reaches("failed", 2);
-    agent.prompt("LIMIT: 3600");
-    let detail = agent.reaches("limited", 3)["detail"].take();
-    assert!(detail.as_str().unwrap().contains("hit your"), "{detail}");
-}
-
 fn first_prompts_reach_the_model_as_written(name: &str) {
     let desk = Desk::trusting();
     let subcommand = if name == "claude" { "update" } else { "logout" };
@@ -255,7 +240,7 @@ fn a_question_outlives_the_node(name: &str) {
 }
 
 /// Kills the node, and returns once the coordinator hears from the next one.
-fn restart_node(home: &Home) {
+pub fn restart_node(home: &Home) {
     let node = home.pid("node");
     kill(node);
     home.wait_for_json("a new node", &["status"], |status| {
@@ -317,7 +302,7 @@ fn agents_without_a_sign_in_are_logged_out() {
     }
 }
 
-fn with_own_agent(script: &str) -> Home {
+pub fn with_own_agent(script: &str) -> Home {
     let home = home("desk");
     home.host().add_script("my-agent", script);
     let manifest = "[agents.mine]\ncommand = ['my-agent', '{prompt}', '--model={model}']\n";
@@ -369,7 +354,7 @@ fn a_program_in_a_plain_pane_becomes_an_agent_by_reporting() {
     needs!();
     let home = with_own_agent("muster agent report waiting \"$(printf 'a\\033[2Jb')\"; read -r _");
     let agent = Agent { pane: home.ok(&["pane", "new", "--", "my-agent"]), home: &home };
-    agent.asks("a [2Jb");
+    agent.asks("a\u{fffd}[2Jb");
     assert_eq!(agent.reaches("waiting", 0)["agent"], "my-agent");
 }
 

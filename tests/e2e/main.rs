@@ -20,6 +20,7 @@ mod rig_terminal;
 mod rules;
 mod soak;
 mod ssh;
+mod states;
 mod stress;
 mod survival;
 mod tasks;

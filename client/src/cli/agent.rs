@@ -1,13 +1,16 @@
 //! `agent …`: coding agents in panes.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use clap::Subcommand;
 use muster_shared::{
     Code, Failure, PaneId, Result,
     methods::{
-        AgentAnswer, AgentLastAnswer, AgentReport, AgentStart, AgentWait, Answer, InboxAdd,
-        PaneList, PaneRow,
+        AgentAnswer, AgentExplain, AgentLastAnswer, AgentReport, AgentStart, AgentWait, Answer,
+        InboxAdd, PaneList, PaneRow,
     },
     rpc::Target,
     state::{AccountRef, Agent, AgentState, Usage},
@@ -27,6 +30,7 @@ pub const AT_REST: [AgentState; 8] = {
     use AgentState::*;
     [Done, Idle, Monitoring, Waiting, Limited, LoggedOut, Failed, Interrupted]
 };
+use crate::family::Family;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -110,6 +114,11 @@ pub enum Command {
         #[arg(long)]
         always: bool,
     },
+    /// Show the evidence for an agent's state, strongest first; * marks what decides it
+    Explain {
+        /// Its pane's id or name
+        pane: String,
+    },
     /// From inside a pane, say what its program is doing
     Report {
         /// Such as working, waiting, done, idle or failed
@@ -131,8 +140,7 @@ impl Command {
             }
             Self::List => {
                 let panes = cli.call(cli.machine(), &PaneList {}).await?;
-                let agents = panes.into_iter().filter(|row| row.pane.agent.is_some());
-                let agents: Vec<_> = agents.map(AgentRow::from).collect();
+                let agents = AgentRow::nested(&panes);
                 cli.show_rows(&agents, "No agents. Start one with `muster agent start AGENT`.")
             }
             Self::Wait { pane, states, after_turn, timeout } => {
@@ -183,6 +191,10 @@ impl Command {
                 };
                 cli.call(cli.pane(pane), &AgentAnswer { question, answer }).await?;
                 cli.done()
+            }
+            Self::Explain { pane } => {
+                let explanation = cli.call(cli.pane(pane), &AgentExplain {}).await?;
+                cli.show(json!(explanation), crate::explanation::text(&explanation))
             }
             Self::Report { state, text } => {
                 let node = cli.session.connect_to_node().await?;
@@ -242,12 +254,22 @@ struct AgentRow {
     agent: Agent,
     account: Option<String>,
     usage: Usage,
+    title: String,
+    /// The pane whose program started it.
+    created_by: Option<PaneId>,
+    /// How many agents above it are listed.
+    depth: usize,
+    helpers: usize,
 }
 
 /// A pane whose program has not yet reported counts as an agent in an unknown state.
 impl From<PaneRow> for AgentRow {
     fn from(PaneRow { id, machine, pane, .. }: PaneRow) -> Self {
         Self {
+            title: pane.title,
+            created_by: pane.created_by,
+            depth: 0,
+            helpers: 0,
             pane: id,
             name: pane.name,
             machine,
@@ -259,6 +281,39 @@ impl From<PaneRow> for AgentRow {
 }
 
 impl AgentRow {
+    /// The agents among `panes`, each followed by its helpers.
+    fn nested(panes: &[PaneRow]) -> Vec<Self> {
+        let family = Family::of(panes.iter().map(|row| (&row.id, &row.pane)));
+        let by_id: HashMap<_, _> = panes.iter().map(|row| (&row.id, row)).collect();
+        let tops =
+            panes.iter().filter(|row| row.pane.agent.is_some() && family.parent(&row.id).is_none());
+        let mut pending: Vec<_> = tops.rev().map(|row| (row, 0)).collect();
+        let mut rows = Vec::new();
+        while let Some((row, depth)) = pending.pop() {
+            let helpers = family.helpers(&row.id);
+            pending.extend(helpers.iter().rev().map(|(id, _)| (by_id[id], depth + 1)));
+            rows.push(Self { depth, helpers: helpers.len(), ..Self::from(row.clone()) });
+        }
+        rows
+    }
+
+    /// Which agent it is, on which account, and how many helpers and subagents it has out.
+    fn kind(&self) -> String {
+        let account = self.account.as_ref().map(|account| format!(" ({account})"));
+        let count = self.helpers + self.agent.subagents.len();
+        let brood = (count > 0).then(|| format!(" ⑂{count}"));
+        account.into_iter().chain(brood).fold(self.agent.name.clone(), |kind, more| kind + &more)
+    }
+
+    /// What it has under way, after its question or detail.
+    fn summary(&self) -> String {
+        let tools = self.agent.tools.iter().map(|tool| format!("{} {}", tool.name, tool.subject));
+        let subagents = self.agent.subagents.iter().map(|it| format!("↳ {}", it.task));
+        let said =
+            self.detail().filter(|_| self.agent.tools.is_empty() || self.agent.question.is_some());
+        said.cloned().into_iter().chain(tools).chain(subagents).collect::<Vec<_>>().join(" · ")
+    }
+
     async fn find(cli: &Invocation, pane: &str) -> Result<Self> {
         let found = cli.call(cli.pane(pane), &PaneList {}).await?.pop();
         found.map(Self::from).ok_or_else(|| {
@@ -333,6 +388,11 @@ impl Row for AgentRow {
             },
             "question": agent.question,
             "detail": agent.detail,
+            "title": self.title,
+            "created_by": self.created_by,
+            "tools": agent.tools,
+            "subagents": agent.subagents,
+            "conversation": agent.conversation,
             "since": agent.since.to_string(),
         })
     }
@@ -347,17 +407,17 @@ impl Row for AgentRow {
         };
         vec![
             cell(&self.pane),
-            optional(self.name.as_ref()),
+            cell(
+                "↳ ".repeat(self.depth)
+                    + &text::one_line(self.name.as_ref().unwrap_or(&self.title), 32),
+            ),
             cell(&self.machine),
-            match &self.account {
-                Some(account) => cell(format_args!("{} ({account})", self.agent.name)),
-                None => cell(&self.agent.name),
-            },
+            cell(self.kind()),
             styled(self.agent.state, style),
             age(self.agent.since),
             cell(self.usage.spent()),
             optional(self.usage.context_percent.map(|percent| format!("{percent}%"))),
-            optional(self.detail()),
+            cell(self.summary()),
         ]
     }
 }

@@ -6,7 +6,7 @@ mod api;
 mod arguments;
 mod config;
 mod events;
-mod hook;
+pub mod hook;
 mod inbox;
 mod invocation;
 mod lifecycle;
@@ -117,9 +117,6 @@ pub enum Command {
     Mcp,
     /// Print or install the skill that teaches an agent to drive Muster
     Skill(skill::Skill),
-    /// Pass an agent's hook event on stdin to the node
-    #[command(hide = true)]
-    Hook,
     /// Pass Claude Code's status on stdin to the node, and show the user's own status line
     #[command(hide = true)]
     StatusLine,
@@ -129,7 +126,6 @@ pub enum Command {
 pub async fn run(global: Global, command: Option<Command>) -> ExitCode {
     let home = match Home::from_env() {
         Ok(home) => home,
-        Err(_) if matches!(command, Some(Command::Hook)) => return ExitCode::SUCCESS,
         Err(failure) => return fail(&global, &failure),
     };
     let cli = Invocation::new(global, home);
@@ -209,7 +205,6 @@ impl Command {
             Self::Api(api) => api.run(cli).await,
             Self::Mcp => mcp::serve(cli).await,
             Self::Skill(skill) => skill.run(cli).await,
-            Self::Hook => Ok(hook::run(&cli.session).await),
         }
     }
 }

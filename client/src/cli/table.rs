@@ -52,10 +52,7 @@ pub fn optional(value: Option<impl Display>) -> Cell {
 
 /// How long ago, in its largest unit.
 pub fn age(since: Timestamp) -> Cell {
-    let seconds = since.age(Timestamp::now()).as_secs();
-    let units = [(86_400, 'd'), (3_600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, 's'));
-    cell(format_args!("{}{unit}", seconds / size))
+    cell(crate::explanation::age(since.age(Timestamp::now())))
 }
 
 /// Only the last column is cut to fit `room`, since the others hold names to be copied.

@@ -76,6 +76,7 @@ pub enum Action {
     Links,
     AlertOnSilence,
     AlertOnActivity,
+    Explain,
     Move(Motion),
     Search {
         backward: bool,
@@ -167,6 +168,7 @@ pub static TABLE: &[Section] = {
             bind("V", &[RunCheck], "Run the check"),
             bind("C", &[SetCheck], "Set the check"),
             bind("o", &[CheckOutput], "Open the check's output"),
+            bind("e", &[Explain], "Explain the agent's state"),
             bind("r", &[Rename], "Rename"),
             bind("x", &[Remove], "Close or remove"),
             bind("y", &[CopyName], "Copy the branch name or folder"),

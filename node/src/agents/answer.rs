@@ -27,14 +27,12 @@ const LOST_ARROWS: usize = 3;
 pub(super) async fn give(session: &Session, question: &str, answer: Answer) -> Result<()> {
     let _one_at_a_time = session.answering.lock().await;
     let asked = Asked { session, question };
-    let (reads_screen, message, since) = asked.check(|tracker| {
-        let message = tracker.permission_message().map(str::to_owned);
-        (tracker.reads_screen(), message, tracker.agent().since)
-    })?;
+    let (reads_screen, since) =
+        asked.check(|tracker| (tracker.reads_screen(), tracker.agent().since))?;
 
     if !reads_screen {
         asked.type_line(answer)?;
-    } else if !message.is_some_and(|message| session.hooks.answer(&message, answer)) {
+    } else if !session.answer_by_hook(answer) {
         sleep(DEAF.saturating_sub(since.age(Timestamp::now()))).await;
         asked.press_keys(answer).await?;
     }

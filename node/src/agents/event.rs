@@ -10,6 +10,10 @@ pub(super) enum Event {
     TurnEnded(Option<String>),
     /// It is about to ask leave for this, which becomes `Question.tool` once the dialog shows it.
     Requested(Tool),
+    RequestedBySubagent {
+        id: String,
+        tool: Tool,
+    },
     /// `id` is whatever tells this use from others that overlap it.
     ToolStarted {
         id: String,
@@ -18,6 +22,9 @@ pub(super) enum Event {
     ToolEnded {
         id: String,
     },
+    /// It is about to start a subagent on this task.
+    Delegated(String),
+    /// With an empty task, it is the one last [`Self::Delegated`].
     SubagentStarted {
         id: String,
         task: String,

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use muster_shared::{
-    Code, Failure, PaneId, Result,
-    methods::{AgentAnswer, AgentHook, AgentReport, AgentStart, PaneMarkSeen},
+    Code, Failure, PaneId, Result, Timestamp,
+    methods::{AgentAnswer, AgentExplain, AgentReport, AgentStart, Explanation, PaneMarkSeen},
     rpc::Router,
     state::{AgentState, Pane},
 };
 
-use super::{Launch, answer, tracker::Evidence, trust};
+use super::{Launch, answer, foreground, tracker::Evidence, trust};
 use crate::{Call, paths};
 
 pub(crate) fn routes(router: &mut Router<Call>) {
@@ -19,7 +19,7 @@ pub(crate) fn routes(router: &mut Router<Call>) {
     router.call(give_answer);
     router.call(super::last_answer::read);
     router.call(report);
-    router.call(hook);
+    router.call(explain);
     router.call(mark_seen);
 }
 
@@ -51,6 +51,7 @@ async fn report(call: Call, request: AgentReport) -> Result<()> {
         return Err(Failure::new(Code::Invalid, "a program cannot report that it is unreachable")
             .hint("report a state such as working, waiting, done or failed"));
     }
+    call.node.agents.notice_foreground(&call.pane()?);
     let session = call.node.agents.adopt(call.pane()?.id(), false)?;
     *session.reporter.lock() = session.pane.foreground();
     session.observe(Evidence::Report(request.state, request.text));
@@ -58,22 +59,13 @@ async fn report(call: Call, request: AgentReport) -> Result<()> {
     Ok(())
 }
 
-/// Whatever is not understood gets an empty reply at once, so that the agent is never held up.
-async fn hook(call: Call, request: AgentHook) -> Result<String> {
-    let Ok(session) = call.node.agents.session(call.pane()?.id()) else { return Ok(String::new()) };
-    if let Some((adapter, payload)) =
-        session.adapter.zip(serde_json::from_str(&request.payload).ok())
-    {
-        adapter
-            .hear(&payload)
-            .into_iter()
-            .for_each(|event| session.observe(Evidence::Event(event)));
-    }
-    let asked = session.adapter.and_then(|adapter| adapter.permission_request(&request.payload));
-    let Some(asked) = asked else { return Ok(String::new()) };
-    // Statuses from before this hook must not be taken for the end of its question.
-    session.observe(Evidence::Time);
-    Ok(session.hooks.hold(asked).await)
+async fn explain(call: Call, _: AgentExplain) -> Result<Explanation> {
+    let session = call.node.agents.session(call.pane()?.id())?;
+    let started = call.node.agents.record(session.id()).unwrap_or_default().created;
+    let (screen, now) = (session.reading(), Timestamp::now());
+    let mut explanation = session.check(|tracker| tracker.explain(screen.as_ref(), now));
+    explanation.evidence.extend(foreground::finding(&session, started.age(now)));
+    Ok(explanation)
 }
 
 async fn mark_seen(call: Call, _: PaneMarkSeen) -> Result<()> {

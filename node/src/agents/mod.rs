@@ -3,8 +3,8 @@
 #[allow(dead_code)]
 mod adapters;
 mod answer;
-#[allow(dead_code)]
 mod event;
+mod foreground;
 mod handlers;
 mod hooks;
 mod inbox;
@@ -27,6 +27,7 @@ use std::{
 };
 
 pub(crate) use handlers::routes;
+pub(crate) use hooks::serve as serve_hooks;
 use inbox::Inboxes;
 use launch::Manifest;
 use muster_shared::{
@@ -74,13 +75,14 @@ impl Agents {
         permissions::migrate(&base.store).await?;
         let inboxes = Inboxes::open(&base, &panes).await?;
         let agents = Self { base, panes, inboxes, accounts, sessions: Arc::default() };
-        let ids: Vec<PaneId> = agents.base.state.read(|state| {
-            let with_agents = state.panes.iter().filter(|(_, pane)| pane.agent.is_some());
-            with_agents.map(|(id, _)| id.clone()).collect()
-        });
-        for id in ids {
-            // It fails only for a pane that has gone.
-            let _ = agents.adopt(&id, false);
+        for (id, pane) in agents.base.state.read(|state| state.panes.clone()) {
+            if pane.kind == PaneKind::Terminal {
+                agents.watch_terminal(&id);
+            }
+            if agents.record(&id).is_some_and(|record| record.agent.is_some()) {
+                // It fails only for a pane that has gone.
+                let _ = agents.adopt(&id, false);
+            }
         }
         Ok(agents)
     }
@@ -164,21 +166,33 @@ impl Agents {
 
     /// The pane's session, begun now if it has none.
     fn adopt(&self, id: &PaneId, first_prompt_due: bool) -> Result<Arc<Session>> {
-        if let Ok(session) = self.session(id) {
-            return Ok(session);
-        }
+        self.session(id).or_else(|_| self.begin_session(id, first_prompt_due, None))
+    }
+
+    /// `guest` is the process group of an agent that was started by hand.
+    fn begin_session(
+        &self,
+        id: &PaneId,
+        first_prompt_due: bool,
+        guest: Option<rustix::process::Pid>,
+    ) -> Result<Arc<Session>> {
         let pane = self.panes.get(id)?;
         let record = self.record(id).unwrap_or_default();
         let agent = record.agent.clone().unwrap_or_else(|| Agent {
             name: program_name(&record.command).to_owned(),
             ..Agent::default()
         });
-        let adapter = adapters::find(&agent.name).filter(|_| record.kind == PaneKind::Agent);
-        let trusted = adapter.is_some() && trust::is_trusted(&self.base.wanted.borrow(), &record);
+        let launched = record.kind == PaneKind::Agent;
+        let adapter = adapters::find(&agent.name).filter(|_| launched || guest.is_some());
+        let trusted =
+            launched && adapter.is_some() && trust::is_trusted(&self.base.wanted.borrow(), &record);
         let tracker = Tracker::new(adapter, agent, first_prompt_due, Timestamp::now());
         let folder = wiring::folder(&self.base.home, id);
         let session = Arc::new(Session::new(self.panes.clone(), pane, adapter, tracker, folder));
         session.trusts_folder.store(trusted, Relaxed);
+        if let Some(group) = guest {
+            session.guest.get_or_init(|| (group, tokio::time::Instant::now()));
+        }
         if let Some(exit) = record.exit {
             // Replayed statuses would start its last turn over.
             session.pane.take_statuses();
@@ -199,8 +213,10 @@ impl Agents {
             _ = async { tokio::join!(session.follow(), trust::accept_dialog(&session), companion) } => {}
             _ = async { tokio::join!(self.inboxes.serve(&session), permissions::enforce(&self.base, &session)) } => {}
             () = self.see_out(&session) => {}
+            () = session.ended() => {}
         }
-        self.sessions.lock().remove(session.id());
+        // Another agent may have the pane by now.
+        self.sessions.lock().retain(|_, other| !Arc::ptr_eq(other, &session));
         session.hooks.release_all();
         self.inboxes.close(session.id()).await;
         wiring::remove(&session.folder).await;

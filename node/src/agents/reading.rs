@@ -48,6 +48,8 @@ pub(super) enum Activity {
     /// Nothing shows whether it works or rests, as while it starts up.
     Unclear,
     Resting,
+    /// It rests, and says this about commands that it left running.
+    LeftRunning(String),
     Interrupted,
     /// The last thing that it printed is this error.
     Error(String),
@@ -142,6 +144,13 @@ pub(super) fn indent(line: &str) -> usize {
 /// The words of `lines` on one line.
 pub(super) fn joined<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
     lines.into_iter().flat_map(|line| line.split_whitespace()).collect::<Vec<_>>().join(" ")
+}
+
+/// `lines` less their margin and their blank lines.
+pub(super) fn stacked<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
+    let lines =
+        lines.into_iter().map(|line| line.trim_start().trim_start_matches('│').trim_start());
+    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// `text` without white space, so that it compares the same however it is wrapped.

@@ -3,7 +3,7 @@
 use std::{
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -11,6 +11,7 @@ use std::{
 
 use muster_shared::{
     PaneId, Timestamp,
+    methods::Answer,
     state::{Agent, AgentState},
 };
 use parking_lot::Mutex;
@@ -23,7 +24,7 @@ use super::{
     adapters::Adapter,
     hooks::HeldHooks,
     permissions::Screening,
-    reading::Snapshot,
+    reading::{Dialog, Reading, Snapshot},
     status::Status,
     tracker::{Evidence, Tracker},
 };
@@ -31,6 +32,8 @@ use crate::panes::{LivePane, Panes};
 
 /// The screen is read this long after it changes, and so never more often than this.
 const LOOK_DELAY: Duration = Duration::from_millis(150);
+/// An agent at work keeps drawing. After this long without, its word is checked against its screen.
+const SILENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Session {
     pub pane: Arc<LivePane>,
@@ -45,6 +48,9 @@ pub(super) struct Session {
     pub trusts_folder: AtomicBool,
     /// The foreground process group at the last `agent report`.
     pub reporter: Mutex<Option<rustix::process::Pid>>,
+    /// The process group of an agent that was started by hand, and when it was noticed.
+    pub guest: OnceLock<(rustix::process::Pid, Instant)>,
+    ended: watch::Sender<bool>,
     panes: Panes,
     tracker: Mutex<Tracker>,
     published: tokio::sync::Mutex<Option<Agent>>,
@@ -71,6 +77,8 @@ impl Session {
             answering: tokio::sync::Mutex::default(),
             trusts_folder: AtomicBool::default(),
             reporter: Mutex::default(),
+            guest: OnceLock::new(),
+            ended: watch::Sender::new(false),
             panes,
             tracker: Mutex::new(tracker),
             published: tokio::sync::Mutex::default(),
@@ -96,16 +104,34 @@ impl Session {
 
     fn track(&self, evidence: Evidence) {
         let (mut tracker, now) = (self.tracker.lock(), Timestamp::now());
-        let asked = tracker.permission_message().map(str::to_owned);
         tracker.observe(evidence, now);
         if tracker.agent().state == AgentState::Done && self.pane.is_watched() {
             tracker.observe(Evidence::Seen, now);
         }
-        if !matches!(tracker.agent().state, AgentState::Working | AgentState::Waiting) {
-            self.hooks.release_all();
-        } else if let Some(asked) = asked.filter(|old| tracker.permission_message() != Some(old)) {
-            self.hooks.release(&asked);
-        }
+        self.hooks.keep(|tool| tracker.is_requested(tool));
+    }
+
+    /// Answers the open question through its hook. False if it has none that can give this answer.
+    pub fn answer_by_hook(&self, answer: Answer) -> bool {
+        self.tracked(|tracker| {
+            let agreeing = tracker.dialog().and_then(Dialog::agreeing_choice);
+            let agrees =
+                matches!(answer, Answer::Choice(number) if agreeing.map(|i| i + 1) == Some(number.into()));
+            tracker.asked_tool().is_some_and(|tool| {
+                self.hooks.answer(tool, answer) || (agrees && self.hooks.answer(tool, Answer::Allow))
+            })
+        })
+    }
+
+    /// The agent has left its pane to another program, so nothing more is published for it.
+    pub fn end(&self) {
+        self.ended.send_replace(true);
+        self.pane.take_statuses();
+        self.rounds.send_replace(());
+    }
+
+    pub async fn ended(&self) {
+        let _ = self.ended.subscribe().wait_for(|ended| *ended).await;
     }
 
     /// False if there were none.
@@ -117,12 +143,16 @@ impl Session {
         !payloads.is_empty()
     }
 
+    /// What the screen shows now, if there is an adapter to read it.
+    pub fn reading(&self) -> Option<Reading> {
+        Some(self.adapter?.read(&self.pane.with_screen(Snapshot::of)?))
+    }
+
     fn read_screen(&self) {
-        if let Some(adapter) = self.adapter
-            && self.tracked(Tracker::wants_screen)
-            && let Some(snapshot) = self.pane.with_screen(Snapshot::of)
+        if self.tracked(Tracker::wants_screen)
+            && let Some(reading) = self.reading()
         {
-            self.track(Evidence::Screen(adapter.read(&snapshot)));
+            self.track(Evidence::Screen(reading));
         }
     }
 
@@ -155,7 +185,10 @@ impl Session {
     /// Whether its program has ended, or has left the terminal to another, such as a shell.
     pub fn has_left(&self, tracker: &Tracker) -> bool {
         let reporter = self.reporter.lock().filter(|_| !tracker.reads_screen());
-        tracker.has_exited() || reporter.is_some_and(|group| self.pane.foreground() != Some(group))
+        let group = self.guest.get().map(|(group, _)| *group).or(reporter);
+        tracker.has_exited()
+            || *self.ended.borrow()
+            || group.is_some_and(|group| self.pane.foreground() != Some(group))
     }
 
     /// Whether Muster is about to answer the open question itself.
@@ -181,8 +214,14 @@ impl Session {
             return;
         }
         // After a crash the saved screen and statuses are evidence, so they must not be the older.
-        if self.tracked(Tracker::rests_on_output) {
+        let gist = |agent: &Agent| (agent.state, agent.turn, agent.since);
+        if self.tracked(Tracker::rests_on_output)
+            && published.as_ref().map(gist) != Some(gist(&agent))
+        {
             self.pane.save().await;
+        }
+        if *self.ended.borrow() {
+            return;
         }
         self.panes.edit(self.id(), |record| record.agent = Some(agent.clone()));
         *published = Some(agent);
@@ -193,6 +232,7 @@ impl Session {
     pub async fn follow(&self) {
         let mut changes = self.pane.changes();
         let mut next_look = Some(Instant::now());
+        let mut silent_at = Some(Instant::now() + SILENCE);
         loop {
             self.take_statuses();
             if next_look.take_if(|due| *due <= Instant::now()).is_some() {
@@ -205,8 +245,13 @@ impl Session {
             let deadline = self.tracked(Tracker::deadline);
             let deadline = deadline.map(|due| Instant::now() + Timestamp::now().age(due));
             next_look = next_look.into_iter().chain(deadline).min();
+            let doubt_at = silent_at.filter(|_| self.tracked(Tracker::says_it_works));
             tokio::select! {
-                _ = changes.changed() => {}
+                _ = changes.changed() => silent_at = Some(Instant::now() + SILENCE),
+                () = sleep_until_some(doubt_at) => {
+                    silent_at = None;
+                    self.reading().into_iter().for_each(|still| self.track(Evidence::Still(still)));
+                }
                 () = self.wake.notified() => {}
                 () = sleep_until_some(next_look) => continue,
             }

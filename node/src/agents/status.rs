@@ -15,6 +15,8 @@ pub(super) enum Phase {
     Error,
     /// Withdraws the report with this id, or with no id, all of them.
     Clear,
+    /// A state from a newer version of the protocol.
+    Unfamiliar,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,11 +24,12 @@ pub(super) struct Status {
     pub phase: Phase,
     /// Set for a part of the program, such as a subagent or a start-up dialog.
     pub id: Option<String>,
+    /// Its `msg`, else its `title`.
     pub message: Option<String>,
 }
 
 impl Status {
-    /// `None` for the probe, and for a state that this build does not know.
+    /// `None` for the probe, and for anything else that names no state.
     pub fn parse(payload: &str) -> Option<Self> {
         let field = |name: &str| {
             payload.split(':').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
@@ -40,9 +43,10 @@ impl Status {
             ("done", _) => Phase::Done,
             ("error", _) => Phase::Error,
             ("clear", _) => Phase::Clear,
-            _ => return None,
+            _ => Phase::Unfamiliar,
         };
         let message = field("msg")
+            .or(field("title"))
             .and_then(|text| BASE64_NOPAD.decode(text.trim_end_matches('=').as_bytes()).ok())
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
             .filter(|text| !text.trim().is_empty());
@@ -64,7 +68,8 @@ mod tests {
         assert_eq!(status.phase, Phase::Permission);
         assert_eq!((status.id.as_deref(), status.message.as_deref()), (Some("a/b"), Some("hi")));
         assert_eq!(Status::parse("state=error:msg=!!").unwrap().message, None);
-        for ignored in ["?", "", "state=dreaming", "state", "msg=aGk="] {
+        assert_eq!(Status::parse("state=dreaming").unwrap().phase, Phase::Unfamiliar);
+        for ignored in ["?", "", "state", "msg=aGk="] {
             assert_eq!(Status::parse(ignored), None, "{ignored:?}");
         }
     }

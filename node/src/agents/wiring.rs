@@ -22,7 +22,10 @@ pub(super) async fn apply(
     let Some((adapter, program)) = adapters::find(agent).zip(program) else {
         return Ok(Vec::new());
     };
-    let prepared = adapter.prepare(&Site { program: &command[..=program], cwd, folder }).await?;
+    let muster = folder.ancestors().nth(2).unwrap_or(folder).join("bin/muster");
+    let hook = &shell_words::join([&*muster.to_string_lossy(), "hook"]);
+    let site = Site { program: &command[..=program], cwd, folder, hook };
+    let prepared = adapter.prepare(&site).await?;
     for (name, contents) in prepared.files {
         // The folders above it are private.
         tokio::fs::create_dir_all(folder).await.attempting("make the agent's folder")?;

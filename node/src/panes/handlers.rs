@@ -65,7 +65,9 @@ async fn create(call: Call, request: PaneCreate) -> Result<PaneId> {
     let cwd = paths::folder(cwd.as_deref())?;
     let spec =
         PaneSpec { id: PaneId::random(), command, cwd, size, keep, record, ..PaneSpec::default() };
-    Ok(call.node.panes.create(spec).await?.id().clone())
+    let id = call.node.panes.create(spec).await?.id().clone();
+    call.node.agents.watch_terminal(&id);
+    Ok(id)
 }
 
 async fn rename(call: Call, PaneRename { name }: PaneRename) -> Result<()> {

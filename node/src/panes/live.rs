@@ -223,7 +223,7 @@ impl LivePane {
         let _ = self.tending.subscribe().wait_for(|tending| !tending).await;
     }
 
-    pub(super) async fn closed(&self) {
+    pub async fn closed(&self) {
         let _ = self.life.subscribe().wait_for(|life| *life == Life::Closed).await;
     }
 }

@@ -97,7 +97,8 @@ fn without_spinner(title: &str) -> String {
     let words = title
         .split_whitespace()
         .skip_while(|word| !word.chars().any(|c| c.is_alphanumeric() || c == '~' || c == '/'));
-    text::one_line(&words.collect::<Vec<_>>().join(" "), 120)
+    let title = words.collect::<Vec<_>>().join(" ");
+    text::one_line(title.trim_start_matches("Action Required | "), 120)
 }
 
 #[cfg(test)]

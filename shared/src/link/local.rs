@@ -52,7 +52,11 @@ fn into_async(socket: net::UnixStream) -> io::Result<UnixStream> {
 
 /// A plain connection to the socket at `path`.
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
-    into_async(with_short_path(path, |path| net::UnixStream::connect(path))?)
+    into_async(connect_blocking(path)?)
+}
+
+pub fn connect_blocking(path: &Path) -> io::Result<net::UnixStream> {
+    with_short_path(path, |path| net::UnixStream::connect(path))
 }
 
 /// A link to the `daemon` that listens at `path`.

@@ -61,9 +61,28 @@ pub struct AgentReport {
 
 #[derive(Clone, Debug, Serialize, Deserialize, Schema)]
 #[serde(deny_unknown_fields)]
-pub struct AgentHook {
-    /// What the agent gave the hook on stdin.
-    pub payload: String,
+pub struct AgentExplain {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Schema)]
+pub struct Explanation {
+    pub state: AgentState,
+    /// Why the state is what it is.
+    pub reason: String,
+    /// Strongest first.
+    pub evidence: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Schema)]
+pub struct Finding {
+    /// 1 is the agent's own word, 2 its screen, 3 its process.
+    pub rank: u8,
+    /// `status`, `report`, `hook`, `screen` or `process`.
+    pub source: String,
+    pub says: String,
+    /// How long it has said so.
+    pub age_ms: u64,
+    /// The state rests on this one.
+    pub decides: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Schema)]

@@ -196,9 +196,9 @@ methods! {
     /// The program in the calling pane says what it is doing.
     "agent.report": AgentReport -> ();
         Socket, OwnPane, Set;
-    /// An agent's hook fired; the reply is what the hook prints.
-    "agent.hook": AgentHook -> String;
-        Socket, OwnPane, Read;
+    /// The evidence for an agent's state, ranked, and why the state follows from it.
+    "agent.explain": AgentExplain -> Explanation;
+        Pane, PersonOrAgent(Viewer), Read;
 
     /// Puts a message in an agent's inbox, once for each id.
     "inbox.add": InboxAdd -> MessageId;

@@ -1,5 +1,6 @@
 //! The measures, their sizes, and the figures they give.
 
+mod agents;
 mod cost;
 mod latency;
 mod remote;
@@ -22,6 +23,8 @@ pub enum Measure {
     Idle,
     List,
     Attach,
+    Hook,
+    States,
     WanEcho,
     WanInterrupt,
     WanBytes,
@@ -46,6 +49,9 @@ pub enum Figure {
     IdleCpu,
     List,
     Attach,
+    Hook,
+    HookRatio,
+    StateDelay(&'static str),
     WanEchoP50,
     WanEchoP99,
     WanInterrupt,
@@ -125,6 +131,7 @@ impl Measure {
 
     pub fn applies_to(self, subject: Subject) -> bool {
         match subject {
+            _ if matches!(self, Self::Hook | Self::States) => subject == Subject::Muster,
             Subject::Bare => {
                 matches!(self, Self::Throughput | Self::Echo | Self::EchoFlood | Self::List)
             }
@@ -144,6 +151,8 @@ impl Measure {
             Self::Idle => cost::idle(trial),
             Self::List => latency::list(trial),
             Self::Attach => latency::attach(trial),
+            Self::Hook => agents::hook(trial),
+            Self::States => agents::states(trial),
             Self::WanEcho => remote::echo(trial),
             Self::WanInterrupt => remote::interrupt(trial),
             Self::WanBytes => remote::bytes(trial),
@@ -177,6 +186,9 @@ impl fmt::Display for Figure {
             Self::IdleCpu => "Idle, CPU %",
             Self::List => "List panes, ms",
             Self::Attach => "Attach to first text, ms",
+            Self::Hook => "A hook call, ms",
+            Self::HookRatio => "A hook call, in runs of `/bin/true`",
+            Self::StateDelay(agent) => return write!(f, "Screen to state, {agent}, worst ms"),
             Self::WanEchoP50 => "Slow link: echo p50, ms",
             Self::WanEchoP99 => "Slow link: echo p99, ms",
             Self::WanInterrupt => "Slow link: ctrl+c in a flood, ms",

@@ -14,6 +14,7 @@ mod process;
 mod sshd;
 mod terminal;
 mod wait;
+mod walk;
 
 pub use agents::Agents;
 pub use cable::Cable;
@@ -27,3 +28,4 @@ pub use rustix::process::Signal;
 pub use sshd::Sshd;
 pub use terminal::{Modes, Position, Pty, Terminal};
 pub use wait::{PATIENCE, wait_for_value, wait_until};
+pub use walk::Walk;

@@ -152,6 +152,7 @@ impl App {
             Action::Broadcast => self.form(messages::broadcast(fleet, &place)),
             Action::Choose(number) => self.answer(Answer::Choice(number))?,
             Action::AlertOnSilence | Action::AlertOnActivity => self.monitor(action)?,
+            Action::Explain => self.explain()?,
             Action::Links => {
                 let links = self.live().map(|live| live.links()).filter(|links| !links.is_empty());
                 let links = links.ok_or(nothing("There is no link on the screen"))?;
@@ -246,6 +247,12 @@ impl App {
         let (pane, question) =
             self.queue.asked(&self.fleet).ok_or(nothing("This row asks no question"))?;
         self.dialog = Some(Dialog::Menu(messages::always(&self.fleet, pane, question, verdict)?));
+        Ok(())
+    }
+
+    fn explain(&mut self) -> Result<()> {
+        let page = self.subject();
+        self.run(requests::explain(page.pane().ok_or(nothing("Choose an agent first"))?));
         Ok(())
     }
 

@@ -87,6 +87,10 @@ impl App {
             Outcome::Rules(rules) => {
                 self.dialog.get_or_insert_with(|| Dialog::Menu(messages::rules(rules)));
             }
+            Outcome::Explained(text) => {
+                self.dialog.get_or_insert(Dialog::Menu(menus::explanation(text)));
+                self.touch();
+            }
             Outcome::Copy(text) => self.copy(&text),
             Outcome::History(id, page) => {
                 let Some(live) = self.panes.get_mut(&id).filter(|live| live.scrollback().is_some())

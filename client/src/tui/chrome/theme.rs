@@ -8,7 +8,7 @@ use ratatui::{
     text::Span,
 };
 
-use crate::tui::fleet::Tally;
+use crate::{family::Brood, tui::fleet::Tally};
 
 // Mid tones, which read on both dark and light terminals.
 pub const ACCENT: Style = Style::new().fg(Color::Indexed(39));
@@ -80,6 +80,27 @@ pub fn inbox_mark(pane: &Pane) -> Option<Span<'static>> {
 pub fn alert_mark(pane: &Pane) -> Option<Span<'static>> {
     let glyph = if pane.alert? == Alert::Silence { " ~" } else { " #" };
     Some(Span::styled(glyph, WARN.bold()))
+}
+
+/// Its parent on another machine, its newest tool, its helpers, and which agent it is.
+pub fn agent_badges(
+    pane: &Pane,
+    label: &str,
+    parent: Option<&str>,
+    brood: Brood,
+) -> Vec<Span<'static>> {
+    let Some(agent) = &pane.agent else { return Vec::new() };
+    let short = |mark, text: &str, style| {
+        Span::styled(format!(" {mark}{}", muster_shared::text::one_line(text, 8)), style)
+    };
+    let (mark, style) = if brood.one_waits { ("!", WARN) } else { ("", MUTED) };
+    let badges = [
+        parent.map(|parent| short("↳", parent, MUTED)),
+        agent.tools.last().map(|tool| short("", &tool.name, ACCENT)),
+        (brood.count > 0).then(|| Span::styled(format!(" ⑂{}{mark}", brood.count), style)),
+        (label != agent.name).then(|| short("", &agent.name, FAINT)),
+    ];
+    badges.into_iter().flatten().collect()
 }
 
 pub fn badges(tally: Tally) -> Vec<Span<'static>> {

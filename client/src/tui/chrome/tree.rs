@@ -13,9 +13,12 @@ use super::{
     theme,
     usage::Figures,
 };
-use crate::tui::{
-    fleet::{Fleet, Tally},
-    layout::Page,
+use crate::{
+    family::Family,
+    tui::{
+        fleet::{Fleet, Tally},
+        layout::Page,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,12 +26,15 @@ pub enum Node {
     Page(Page),
     /// A project's branches that are neither checked out nor in use.
     More(MachineId, ProjectId),
+    /// One that runs inside a pane's agent, by its id.
+    Subagent(PaneId, String),
 }
 
 impl Node {
     pub fn page(&self) -> Page {
         match self {
             Self::Page(page) => page.clone(),
+            Self::Subagent(pane, _) => Page::Pane(pane.clone()),
             Self::More(machine, project) => Page::Project(machine.clone(), project.clone()),
         }
     }
@@ -65,7 +71,11 @@ impl Tree {
     pub fn rebuild(&mut self, fleet: &Fleet) {
         let selected = self.selected().cloned();
         let mut panes = PanesByPage::new();
+        let family = Family::of(fleet.panes().into_iter().map(|(id, placed)| (id, &placed.pane)));
         for (id, placed) in fleet.panes() {
+            if family.parent(id).is_some_and(|(parent, _)| share_machine(fleet, id, parent)) {
+                continue;
+            }
             let (machine, branch) = (&placed.machine, placed.pane.branch.as_ref());
             let homes = branch.into_iter().flat_map(|branch| {
                 let project = Page::Project(machine.clone(), branch.project.clone());
@@ -79,7 +89,7 @@ impl Tree {
             let home = home.map_or(Page::Machine(machine.clone()), |home| home.0);
             panes.entry(home).or_default().push((id, &placed.pane));
         }
-        let mut builder = Builder { fleet, panes, entries: Vec::new(), listed: Vec::new() };
+        let mut builder = Builder { fleet, family, panes, entries: Vec::new(), listed: Vec::new() };
         let waiting = fleet.state.queue.len();
         let style = if waiting > 0 { theme::WARN } else { theme::MUTED };
         let count = (waiting > 0).then(|| Span::styled(format!(" {waiting}"), style));
@@ -225,7 +235,7 @@ impl Tree {
             };
             let style = match entry.node {
                 Node::Page(Page::Machine(_) | Page::Project(..)) => theme::BOLD,
-                Node::More(..) => theme::MUTED,
+                Node::More(..) | Node::Subagent(..) => theme::MUTED,
                 Node::Page(_) => theme::PLAIN,
             };
             sketch.text(
@@ -236,7 +246,13 @@ impl Tree {
     }
 }
 
+fn share_machine(fleet: &Fleet, one: &PaneId, other: &PaneId) -> bool {
+    let machine = |id| fleet.state.panes.get(id).map(|placed| &placed.machine);
+    machine(one) == machine(other)
+}
+
 struct Builder<'a> {
+    family: Family<'a>,
     fleet: &'a Fleet,
     panes: PanesByPage<'a>,
     entries: Vec<Entry>,
@@ -244,7 +260,7 @@ struct Builder<'a> {
     listed: Vec<&'a Pane>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     fn push(
         &mut self,
         page: Page,
@@ -280,17 +296,42 @@ impl Builder<'_> {
         self.push(page.clone(), depth, mark, Vec::new());
         children(self);
         for (id, pane) in self.panes.remove(&page).unwrap_or_default() {
-            let badges =
-                theme::alert_mark(pane).into_iter().chain(theme::inbox_mark(pane)).collect();
-            let entry =
-                self.push(Page::Pane(id.clone()), depth + 1, theme::pane_mark(pane), badges);
-            entry.is_waiting =
-                pane.agent.as_ref().is_some_and(|it| it.state == AgentState::Waiting);
-            self.listed.push(pane);
+            self.pane(id, pane, depth + 1);
         }
         self.entries[index].badges =
             theme::badges(Tally::of(self.listed[before..].iter().copied()));
         index
+    }
+
+    /// A pane, then its subagents, then its helpers on the same machine.
+    fn pane(&mut self, id: &PaneId, pane: &'a Pane, depth: u16) {
+        let (fleet, page) = (self.fleet, Page::Pane(id.clone()));
+        let elsewhere =
+            self.family.parent(id).filter(|(parent, _)| !share_machine(fleet, id, parent));
+        let parent = elsewhere.map(|(parent, _)| fleet.label(&Page::Pane(parent.clone())));
+        let mut badges = theme::agent_badges(
+            pane,
+            &fleet.label(&page),
+            parent.as_deref(),
+            self.family.brood(id, pane),
+        );
+        badges.extend(theme::alert_mark(pane).into_iter().chain(theme::inbox_mark(pane)));
+        let entry = self.push(page.clone(), depth, theme::pane_mark(pane), badges);
+        entry.is_waiting = pane.agent.as_ref().is_some_and(|it| it.state == AgentState::Waiting);
+        self.listed.push(pane);
+        for subagent in pane.agent.iter().flat_map(|agent| &agent.subagents) {
+            let state = if subagent.waiting { AgentState::Waiting } else { AgentState::Working };
+            let entry = self.push(page.clone(), depth + 1, theme::agent_mark(state), Vec::new());
+            entry.node = Node::Subagent(id.clone(), subagent.id.clone());
+            entry.label =
+                if subagent.task.is_empty() { "subagent".into() } else { subagent.task.clone() };
+            entry.is_waiting = subagent.waiting;
+        }
+        for (helper, record) in self.family.helpers(id).to_owned() {
+            if share_machine(fleet, id, helper) {
+                self.pane(helper, record, depth + 1);
+            }
+        }
     }
 
     fn machine(&mut self, id: &MachineId) {

@@ -46,6 +46,7 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
             Links,
             AlertOnSilence,
             AlertOnActivity,
+            Explain,
             Rename,
             Remove,
         ],
@@ -68,7 +69,8 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
         Item::new(action.key(scope).unwrap_or_default(), label, Intent::Do(*action))
     };
     let has_agent = page.pane().and_then(|id| fleet.pane(id)).is_some_and(|it| it.agent.is_some());
-    let fitting = actions.iter().filter(|it| has_agent || !matches!(it, WriteMessage | Inbox));
+    let fitting =
+        actions.iter().filter(|it| has_agent || !matches!(it, WriteMessage | Inbox | Explain));
     let allowed = fitting.filter(|action| fleet.may_act() || !action.changes_the_fleet());
     let title = muster_shared::text::one_line(&fleet.label(page), 30);
     super::Menu { title, items: allowed.map(item).collect(), at, ..<_>::default() }
@@ -92,6 +94,11 @@ pub fn links(urls: Vec<String>) -> Menu {
     let choices =
         urls.into_iter().rev().take(MOST_LINKS).map(|url| (url.clone(), Intent::Browse(url)));
     picker("Open and copy a link", choices.collect(), 0)
+}
+
+pub fn explanation(text: String) -> Menu {
+    let items = vec![Item::new("esc", "Close", Intent::Nothing)];
+    Menu { title: "Why this state".to_owned(), text, items, ..Menu::default() }
 }
 
 /// Enter alone changes nothing.

@@ -25,6 +25,7 @@ pub enum Outcome {
     Show(Page, String),
     Opened(PaneId),
     Copy(String),
+    Explained(String),
     Notices(Notices),
     Tested(Vec<ChannelOutcome>),
     Rules(Vec<RuleRow>),
@@ -185,6 +186,12 @@ pub fn broadcast(recipients: Vec<(PaneId, String)>, text: String) -> Request {
 
 pub fn list_rules() -> Request {
     Request::call("", Target::Fleet, RuleList {}, Outcome::Rules)
+}
+
+pub fn explain(pane: &PaneId) -> Request {
+    Request::call("", Target::pane(pane), AgentExplain {}, |explanation| {
+        Outcome::Explained(crate::explanation::text(&explanation))
+    })
 }
 
 pub fn close_panes(panes: Vec<PaneId>) -> Request {

@@ -1,17 +1,33 @@
 //! Claude Code.
 
-use muster_shared::methods::Answer;
+use muster_shared::{methods::Answer, state::Tool};
 use serde_json::{Value, json};
 
-use super::{Adapter, PermissionRequest};
-use crate::agents::reading::{
-    Activity, Dialog, DialogKind, Menu, Reading, Snapshot, indent, joined,
+use super::{Adapter, HookReply, payload};
+use crate::agents::{
+    event::Event,
+    reading::{
+        Activity, Dialog, DialogKind, Menu, Reading, Snapshot, indent, joined, squeezed, stacked,
+    },
 };
 
 const MARKER: char = '❯';
 const LOGGED_OUT: &str = "Not logged in · run /login";
 /// A question may wait overnight. After this it is still answered, by keys.
 const HOOK_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
+
+/// Its subagents and background jobs need no hooks: each reports a status of its own.
+const HOOKED_EVENTS: [&str; 8] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "StopFailure",
+];
+const QUESTION_TOOL: &str = "AskUserQuestion";
 
 pub(super) struct Claude;
 
@@ -28,7 +44,8 @@ impl Adapter for Claude {
         let hook =
             json!({ "type": "command", "command": "muster hook", "timeout": HOOK_TIMEOUT_SECONDS });
         let status_line = json!({ "type": "command", "command": "muster status-line" });
-        let settings = json!({ "statusLine": status_line, "hooks": { "PermissionRequest": [{ "hooks": [hook] }] } });
+        let hooks = HOOKED_EVENTS.map(|event| (event, json!([{ "hooks": [hook] }])));
+        let settings = json!({ "statusLine": status_line, "hooks": Value::from_iter(hooks) });
         vec!["--settings".to_owned(), settings.to_string()]
     }
 
@@ -57,28 +74,75 @@ impl Adapter for Claude {
         status_message.starts_with("approve ") || status_message.starts_with("answer: ")
     }
 
-    fn permission_request(&self, payload: &str) -> Option<PermissionRequest> {
-        let event: Value = serde_json::from_str(payload).ok()?;
-        let (tool, input) = (event["tool_name"].as_str()?, &event["tool_input"]);
-        let subject = input["command"].as_str().or(input["file_path"].as_str())?;
-        (event["hook_event_name"] == "PermissionRequest").then(|| PermissionRequest {
-            status_message: format!("approve {tool}: {subject}"),
-            reply: hook_reply,
+    /// As in "1 shell, 2 monitors still running".
+    fn is_monitoring(&self, status_message: &str) -> bool {
+        status_message.starts_with(|c: char| c.is_ascii_digit())
+            && status_message.ends_with(" still running")
+    }
+
+    /// A background command's id starts with `b`.
+    fn is_subagent(&self, status_id: &str) -> bool {
+        status_id.starts_with('a')
+    }
+
+    fn hear(&self, payload: &Value) -> Vec<Event> {
+        payload::events(payload)
+    }
+
+    fn asks_about(&self, tool: &Tool, message: Option<&str>, dialog: Option<&Dialog>) -> bool {
+        let (message, subject) = (squeezed(message.unwrap_or_default()), squeezed(&tool.subject));
+        if tool.name == QUESTION_TOOL {
+            return message.starts_with(&format!("answer:{subject}"));
+        }
+        if let Some(named) = message.strip_prefix("approve") {
+            let (name, said) = named.split_once(':').unwrap_or((named, ""));
+            if name != tool.name || !said.ends_with('…') {
+                return name == tool.name && (said == subject || subject.is_empty());
+            }
+        }
+        // Its status leaves a long command out, and its dialog may show only the end of one.
+        dialog.is_some_and(|dialog| {
+            let text = squeezed(&dialog.text);
+            let shown = text.strip_suffix(&squeezed(&dialog.asks)).unwrap_or_default();
+            !(shown.is_empty() || subject.is_empty())
+                && (shown.ends_with(&subject) || subject.ends_with(shown))
         })
+    }
+
+    fn hook_reply(&self, payload: &Value) -> Option<HookReply> {
+        // A background subagent's dialog shows only once its hooks have returned.
+        if payload::name(payload) != "PermissionRequest" || payload::subagent(payload).is_some() {
+            return None;
+        }
+        let questions =
+            (payload["tool_name"] == QUESTION_TOOL).then(|| payload["tool_input"].clone());
+        Some(Box::new(move |answer| {
+            let decision = decision(answer, questions.as_ref())?;
+            let output = json!({ "hookEventName": "PermissionRequest", "decision": decision });
+            Some(json!({ "hookSpecificOutput": output }).to_string())
+        }))
     }
 }
 
-fn hook_reply(answer: Answer) -> Option<String> {
-    let decision = match answer {
-        Answer::Allow => json!({ "behavior": "allow" }),
+/// `questions` is the question tool's input, if that is what asks.
+fn decision(answer: Answer, questions: Option<&Value>) -> Option<Value> {
+    match (answer, questions) {
         // Ends the turn, as Esc at the dialog does.
-        Answer::Deny => {
-            json!({ "behavior": "deny", "message": "The user refused this.", "interrupt": true })
+        (Answer::Deny, _) => Some(
+            json!({ "behavior": "deny", "message": "The user refused this.", "interrupt": true }),
+        ),
+        (Answer::Allow, None) => Some(json!({ "behavior": "allow" })),
+        (Answer::Choice(number), Some(input)) => {
+            // A reply must answer everything at once, so longer forms are filled in with keys.
+            let [asked] = &input["questions"].as_array()?[..] else { return None };
+            let options = asked["options"].as_array().filter(|_| asked["multiSelect"] != true)?;
+            let label = options.get(usize::from(number).checked_sub(1)?)?["label"].as_str()?;
+            let mut input = input.clone();
+            input["answers"] = Value::from_iter([(asked["question"].as_str()?, label)]);
+            Some(json!({ "behavior": "allow", "updatedInput": input }))
         }
-        Answer::Choice(_) => return None,
-    };
-    let output = json!({ "hookEventName": "PermissionRequest", "decision": decision });
-    Some(json!({ "hookSpecificOutput": output }).to_string())
+        _ => None,
+    }
 }
 
 fn is_limit(error: &str) -> bool {
@@ -142,7 +206,7 @@ fn dialog(screen: &Snapshot) -> Option<Dialog> {
     let menu = Menu::at(screen, screen.lines.iter().rposition(|line| is_marked(line))?)?;
     let body = screen.lines[..menu.top].rsplit(|line| is_rule(line)).next()?;
     let is_divider = |line: &String| line.starts_with('╌');
-    let text = joined(body.iter().filter(|line| !is_divider(line)));
+    let text = stacked(body.iter().filter(|line| !is_divider(line)));
     let asks = joined(body.rsplit(is_divider).next()?);
     let kind = if menu.choices.iter().any(|choice| choice.starts_with("Yes, I trust this")) {
         DialogKind::FolderTrust

@@ -1,11 +1,19 @@
 //! Codex.
 
-use super::Adapter;
-use crate::agents::reading::{
-    Activity, Dialog, DialogKind, Menu, Reading, Snapshot, indent, joined,
+use muster_shared::{Result, state::Tool};
+use serde_json::Value;
+
+use super::{Adapter, Pending, Prepared, Site, codex_hooks, payload};
+use crate::agents::{
+    event::Event,
+    reading::{
+        Activity, Dialog, DialogKind, Menu, Reading, Snapshot, indent, joined, squeezed, stacked,
+    },
 };
 
 const MARKER: char = '›';
+/// Starts the command in a dialog.
+const COMMAND: &str = "\n$ ";
 const WORKING_HINT: &str = "esc to interrupt";
 
 pub(super) struct Codex;
@@ -23,6 +31,30 @@ impl Adapter for Codex {
     /// on with them after a pane is closed.
     fn wiring(&self) -> Vec<String> {
         vec!["--no-daemon".to_owned()]
+    }
+
+    /// Without hooks its states are still right, so a Codex that has none still starts.
+    fn prepare<'a>(&'a self, site: &'a Site<'a>) -> Pending<'a, Result<Prepared>> {
+        Box::pin(async {
+            let arguments = codex_hooks::arguments(site).await;
+            let arguments = arguments
+                .inspect_err(|failure| tracing::warn!("Codex starts without hooks: {failure}"));
+            Ok(Prepared { arguments: arguments.unwrap_or_default(), ..Prepared::default() })
+        })
+    }
+
+    fn hear(&self, payload: &Value) -> Vec<Event> {
+        let task = payload["tool_input"]["task_name"].as_str();
+        let task = task.filter(|_| payload::name(payload) == "PreToolUse");
+        let mut events = payload::events(payload);
+        events.extend(task.map(|task| Event::Delegated(task.to_owned())));
+        events
+    }
+
+    /// The answer will be a key, which approves whatever is shown, so all of it must match.
+    fn asks_about(&self, tool: &Tool, _: Option<&str>, dialog: Option<&Dialog>) -> bool {
+        let shown = dialog.and_then(|dialog| dialog.text.split_once(COMMAND));
+        shown.is_some_and(|(_, command)| squeezed(command) == squeezed(&tool.subject))
     }
 
     fn read(&self, screen: &Snapshot) -> Reading {
@@ -63,6 +95,7 @@ fn prompt(screen: &Snapshot) -> Option<Reading> {
     let starts_entry = |line: &String| line.starts_with([MARKER, '■', '•', '◦', '✔', '✗']);
     let last_entry = &transcript[transcript.iter().rposition(starts_entry).unwrap_or(line)..];
     let is_prose = |line: &&String| !line.is_empty() && !line.starts_with('─') && indent(line) < 8;
+    let left_running = last_entry.iter().find_map(|line| line.split_once(" · /ps to view"));
     let last_entry = joined(last_entry.iter().take_while(is_prose));
     let works = last_entry.contains(WORKING_HINT) || hints(screen).contains(WORKING_HINT);
     // Its title also spins while it starts up, and changes before its screen does.
@@ -72,7 +105,8 @@ fn prompt(screen: &Snapshot) -> Option<Reading> {
         Some(notice) if notice.starts_with("Conversation interrupted") => Activity::Interrupted,
         Some(notice) => Activity::Error(notice.to_owned()),
         None if title_moves || screen.title.is_empty() => Activity::Unclear,
-        None => Activity::Resting,
+        None => left_running
+            .map_or(Activity::Resting, |(jobs, _)| Activity::LeftRunning(jobs.trim().to_owned())),
     };
     Some(Reading::Prompt { draft: !shows_placeholder, activity })
 }
@@ -84,11 +118,12 @@ fn dialog(screen: &Snapshot) -> Option<Dialog> {
     let above = &screen.lines[..menu.top];
     let above = above.rsplit(|line| !line.is_empty() && indent(line) == 0).next()?;
     let opens = |line: &String| ["  Would you ", "  Do you "].iter().any(|s| line.starts_with(s));
-    let text = joined(&above[above.iter().position(opens).unwrap_or(0)..]);
+    let text = stacked(&above[above.iter().position(opens).unwrap_or(0)..]);
+    let asks = text.split(COMMAND).next()?.to_owned();
     let kind = match menu.choices[0].as_str() {
         "Trust and continue" => DialogKind::FolderTrust,
         first if first.starts_with("Sign in with") => DialogKind::SignIn,
         _ => DialogKind::Other,
     };
-    Some(Dialog { kind, asks: text.clone(), text, choices: menu.choices, selected: menu.selected })
+    Some(Dialog { kind, asks, text, choices: menu.choices, selected: menu.selected })
 }

@@ -3,17 +3,19 @@
 
 mod claude;
 mod codex;
+mod codex_hooks;
+mod payload;
 #[cfg(test)]
 mod tests;
 
 use std::{path::Path, pin::Pin, sync::Arc};
 
-use muster_shared::{Result, methods::Answer};
+use muster_shared::{Result, methods::Answer, state::Tool};
 use serde_json::Value;
 
 use super::{
     event::Event,
-    reading::{Reading, Snapshot},
+    reading::{Dialog, Reading, Snapshot, squeezed},
     session::Session,
 };
 
@@ -70,8 +72,30 @@ pub(super) trait Adapter: Sync {
         false
     }
 
-    /// The request in a hook's payload, if the hook's reply can answer it.
-    fn permission_request(&self, _payload: &str) -> Option<PermissionRequest> {
+    /// Whether a working status with this message means that only background jobs are at work.
+    fn is_monitoring(&self, _status_message: &str) -> bool {
+        false
+    }
+
+    /// Whether the part that reports under this id is a subagent, and not a background job.
+    fn is_subagent(&self, _status_id: &str) -> bool {
+        false
+    }
+
+    /// Whether the open question could be the request for `tool`. It is taken to be only if no
+    /// other request fits as well.
+    fn asks_about(
+        &self,
+        tool: &Tool,
+        status_message: Option<&str>,
+        dialog: Option<&Dialog>,
+    ) -> bool {
+        let mut texts = status_message.into_iter().chain(dialog.map(|dialog| &*dialog.text));
+        texts.any(|text| squeezed(text).contains(&squeezed(&tool.subject)))
+    }
+
+    /// For a payload that is an [`Event::Requested`] whose hook can wait and give the answer.
+    fn hook_reply(&self, _payload: &Value) -> Option<HookReply> {
         None
     }
 }
@@ -83,6 +107,8 @@ pub(super) struct Site<'a> {
     pub cwd: &'a Path,
     /// Where [`Prepared::files`] go. Only the owner can enter it, and it goes with the pane.
     pub folder: &'a Path,
+    /// `muster hook` as a shell line that does not depend on `PATH`.
+    pub hook: &'a str,
 }
 
 #[derive(Default)]
@@ -94,9 +120,5 @@ pub(super) struct Prepared {
     pub files: Vec<(&'static str, String)>,
 }
 
-pub(super) struct PermissionRequest {
-    /// The message of the status that the agent reports while this request's dialog is up.
-    pub status_message: String,
-    /// What the hook prints to give an answer, for the answers that it can give.
-    pub reply: fn(Answer) -> Option<String>,
-}
+/// What a hook prints to give an answer, for the answers that it can give.
+pub(super) type HookReply = Box<dyn Fn(Answer) -> Option<String> + Send>;

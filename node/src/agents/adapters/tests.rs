@@ -82,12 +82,30 @@ fn a_placeholder_is_not_a_draft() {
 }
 
 #[test]
-fn only_a_permission_request_holds_a_hook() {
-    let request = |payload| find("claude").unwrap().permission_request(payload);
-    let asking = r#"{"hook_event_name":"PermissionRequest","tool_name":"Bash","tool_input":{"command":"ls"}}"#;
-    assert_eq!(request(asking).unwrap().status_message, "approve Bash: ls");
-    let other = asking.replace("PermissionRequest", "PreToolUse");
-    for payload in [other.as_str(), "", "[]", "{", r#"{"tool_name":7}"#] {
-        assert!(request(payload).is_none(), "{payload}");
+fn strange_payloads_tell_nothing_and_hold_no_hook() {
+    let strange = [
+        "null",
+        "[]",
+        r#"{"hook_event_name":"Daydream"}"#,
+        r#"{"hook_event_name":"PreToolUse","tool_name":7,"tool_use_id":[],"session_id":1}"#,
+    ];
+    for (agent, payload) in ["claude", "codex"].into_iter().flat_map(|a| strange.map(|p| (a, p))) {
+        let (adapter, payload) = (find(agent).unwrap(), serde_json::from_str(payload).unwrap());
+        assert_eq!(adapter.hear(&payload), [], "{payload}");
+        assert!(adapter.hook_reply(&payload).is_none(), "{payload}");
     }
+}
+
+#[test]
+fn a_request_is_never_taken_for_a_longer_command() {
+    let bash = |subject: &str| Tool { name: "Bash".into(), subject: subject.into() };
+    let lines = ["  Would you like to?", "  $ rm x", "  $ ls", "› 1. Yes", "  2. No", "  enter"];
+    let (codex, shown) = (find("codex").unwrap(), dialog("codex", &lines));
+    assert!(codex.asks_about(&bash("rm x\n$ ls"), None, Some(&shown)));
+    assert!(!codex.asks_about(&bash("ls"), None, Some(&shown)));
+    assert!(!codex.asks_about(&bash("rm x"), None, Some(&shown)));
+
+    let (claude, said) = (find("claude").unwrap(), Some("approve Bash: ls; rm x"));
+    assert!(claude.asks_about(&bash("ls; rm x"), said, None));
+    assert!(!claude.asks_about(&bash("ls"), said, None));
 }

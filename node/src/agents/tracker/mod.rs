@@ -2,27 +2,32 @@
 //!
 //! The agent's own word ranks first: its OSC 7501 status or its `agent report`, whichever came
 //! last. The screen fills in what a status leaves out, and decides only when there is neither.
+//! Hooks tell what it has under way, and of turns too quick for the others to show.
 
+mod events;
+mod explain;
+mod question;
 #[cfg(test)]
 mod recordings;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod work;
 
 use muster_shared::{
     Timestamp,
-    state::{Agent, AgentState, Exit, Question},
+    state::{Agent, AgentState, Exit},
     text::one_line,
 };
 
+use self::{events::HookedTurn, question::Asked, work::Work};
 use super::{
     adapters::Adapter,
     event::Event,
-    reading::{Dialog, Reading, squeezed},
+    reading::{Activity, Dialog, Reading},
     status::{Phase, Status},
 };
 
-const LONGEST_QUESTION: usize = 2000;
 const LONGEST_DETAIL: usize = 300;
 /// Questions from more parts of one program than this are ignored.
 const MOST_ASKING_PARTS: usize = 32;
@@ -31,6 +36,10 @@ pub(super) enum Evidence {
     /// From OSC 7501, or from an API that gives the whole state just as exactly.
     Status(Status),
     Event(Event),
+    /// A hook sent this, which could not be used.
+    Unreadable(&'static str),
+    /// The screen, after the agent has said that it works and then drawn nothing for a long time.
+    Still(Reading),
     /// From `agent report`.
     Report(AgentState, Option<String>),
     Screen(Reading),
@@ -48,6 +57,18 @@ pub(super) struct Tracker {
     status: Option<Status>,
     /// Parts of it that wait for an answer.
     asking_parts: Vec<Status>,
+    status_changed: Timestamp,
+    /// Why its last status does not count, and since when.
+    dropped_status: Option<(&'static str, Timestamp)>,
+    under_way: Work,
+    asked: Option<Asked>,
+    hooked: Option<HookedTurn>,
+    last_event: Option<(&'static str, Timestamp)>,
+    unreadable: Option<(&'static str, Timestamp)>,
+    /// When it last told anything of its subagents or tools.
+    heard: Timestamp,
+    /// Its own turn is over, and it is done when they are.
+    awaits_subagents: bool,
     /// Its last word was `agent report`.
     reported: bool,
     /// The screen, if it has been read since the last status.
@@ -78,7 +99,16 @@ impl Tracker {
             agent.turn > 0 && matches!(agent.state, AgentState::Working | AgentState::Waiting);
         Self {
             adapter,
+            under_way: Work::of(&agent),
             agent,
+            status_changed: now,
+            dropped_status: None,
+            asked: None,
+            hooked: None,
+            last_event: None,
+            unreadable: None,
+            heard: now,
+            awaits_subagents: false,
             status: None,
             asking_parts: Vec::new(),
             reported: false,
@@ -104,8 +134,14 @@ impl Tracker {
 
     /// Whether the screen could tell anything. It cannot while the agent says that it works.
     pub fn wants_screen(&self) -> bool {
-        let works = self.strongest().is_some_and(|status| status.phase == Phase::Working);
-        self.reads_screen() && !self.exited && !works
+        self.reads_screen() && !self.exited && !self.says_it_works()
+    }
+
+    /// Whether its status says so, and its screen could be held against that.
+    pub fn says_it_works(&self) -> bool {
+        self.reads_screen()
+            && self.agent.state == AgentState::Working
+            && self.strongest().is_some_and(|status| status.phase == Phase::Working)
     }
 
     /// Whether dialogs and the input box can be told from the screen.
@@ -145,11 +181,6 @@ impl Tracker {
         (self.asks_for_trust && self.agent.turn == 0).then_some(&question.id)
     }
 
-    /// What the agent says that it wants leave for.
-    pub fn permission_message(&self) -> Option<&str> {
-        self.strongest().filter(|status| status.phase == Phase::Permission)?.message.as_deref()
-    }
-
     pub fn observe(&mut self, evidence: Evidence, now: Timestamp) {
         self.deadline = None;
         match evidence {
@@ -166,17 +197,19 @@ impl Tracker {
                 (self.reading, self.changed) = (Some(reading), now);
             }
             Evidence::Exit(exit) => self.take_exit(exit, now),
-            Evidence::Event(Event::Conversation(conversation)) => {
-                self.agent.conversation = Some(conversation);
-            }
-            Evidence::Event(_) | Evidence::Screen(_) | Evidence::Seen | Evidence::Time => {}
+            Evidence::Event(event) => self.take_event(event, now),
+            Evidence::Unreadable(fault) => self.unreadable = Some((fault, now)),
+            Evidence::Still(reading) => self.take_still_screen(reading, now),
+            Evidence::Screen(_) | Evidence::Seen | Evidence::Time => {}
         }
-        if !self.exited && !self.reported {
+        if !self.exited && !self.reported && !self.follow_hooks(now) {
             match self.strongest().cloned() {
                 Some(status) => self.follow_status(status, now),
                 None => self.follow_screen(now),
             }
         }
+        let asked = self.asked.as_ref().and_then(|asked| asked.request.as_ref());
+        self.under_way.show(&mut self.agent, asked);
     }
 
     fn strongest(&self) -> Option<&Status> {
@@ -190,16 +223,16 @@ impl Tracker {
 
     fn take_status(&mut self, status: Status, now: Timestamp) {
         let before = self.strongest().cloned();
-        if status.id.is_some() {
-            self.asking_parts.retain(|part| part.id != status.id);
-            if status.asks() && self.asking_parts.len() < MOST_ASKING_PARTS {
-                self.asking_parts.push(status);
+        match status.phase {
+            _ if status.id.is_some() => self.take_part(status, now),
+            Phase::Clear => {
+                (self.status, self.under_way) = (None, Work::default());
+                self.asking_parts.clear();
             }
-        } else if status.phase == Phase::Clear {
-            self.status = None;
-            self.asking_parts.clear();
-        } else {
-            self.status = Some(status);
+            Phase::Unfamiliar => {
+                self.drop_status("it reported a state that this version does not know", now);
+            }
+            _ => (self.status, self.dropped_status) = (Some(status), None),
         }
         if self.strongest() == before.as_ref() {
             return;
@@ -211,7 +244,56 @@ impl Tracker {
             self.closed_dialog = self.dialog().map(|dialog| dialog.text.clone());
             self.close_question(now);
         }
-        (self.reading, self.changed, self.reported) = (None, now, false);
+        (self.reading, self.changed, self.status_changed, self.reported) = (None, now, now, false);
+        // An idle report may be from just before the turn that a hook has told of.
+        if self.strongest().is_none_or(|status| status.phase != Phase::Idle) {
+            self.hooked = None;
+        }
+    }
+
+    fn take_part(&mut self, status: Status, now: Timestamp) {
+        let id = status.id.as_deref().unwrap_or_default();
+        let is_subagent = self.adapter.as_ref().is_none_or(|adapter| adapter.is_subagent(id));
+        match status.phase {
+            Phase::Working if is_subagent => {
+                self.under_way.start_subagent(id, status.message.as_deref().unwrap_or_default());
+            }
+            Phase::Working => self.under_way.start_job(id),
+            Phase::Clear | Phase::Done | Phase::Error | Phase::Idle
+                if is_subagent || self.asking_parts.iter().all(|part| part.id != status.id) =>
+            {
+                self.under_way.end_part(id);
+            }
+            _ => {}
+        }
+        self.heard = now;
+        self.asking_parts.retain(|part| part.id != status.id);
+        if status.asks() && self.asking_parts.len() < MOST_ASKING_PARTS {
+            self.asking_parts.push(status);
+        }
+    }
+
+    fn drop_status(&mut self, why: &'static str, now: Timestamp) {
+        (self.status, self.dropped_status) = (None, Some((why, now)));
+        (self.changed, self.reported) = (now, false);
+    }
+
+    /// The report that ended its work may have been lost, as when the node was killed.
+    fn take_still_screen(&mut self, reading: Reading, now: Timestamp) {
+        let has_stopped = match &reading {
+            Reading::Prompt { activity, .. } => {
+                !matches!(activity, Activity::Working | Activity::Unclear)
+            }
+            Reading::Dialog(dialog) => dialog.agreeing_choice().is_some(),
+            Reading::Unrecognised => false,
+        };
+        if has_stopped && self.says_it_works() && self.under_way.subagents() == 0 {
+            self.drop_status(
+                "it said that it works, but its screen stopped and says otherwise",
+                now,
+            );
+            (self.reading, self.closed_dialog) = (Some(reading), None);
+        }
     }
 
     /// A program reports once per redraw, so a quick turn may not begin with `working`.
@@ -221,7 +303,7 @@ impl Tracker {
         };
         match (status.phase, self.adapter.zip(status.message.as_ref())) {
             _ if before.asks() || before.phase == status.phase => false,
-            (Phase::Done | Phase::Error, _) => true,
+            (Phase::Done | Phase::Error, _) => self.agent.state != AgentState::Monitoring,
             (_, Some((adapter, message))) => status.asks() && adapter.is_about_a_tool(message),
             _ => false,
         }
@@ -229,11 +311,12 @@ impl Tracker {
 
     fn take_report(&mut self, state: AgentState, text: Option<String>, now: Timestamp) {
         (self.status, self.reading, self.reported) = (None, None, true);
+        (self.status_changed, self.dropped_status, self.hooked) = (now, None, None);
         self.asking_parts.clear();
         match state {
             AgentState::Waiting => {
                 self.agent.question = None;
-                self.ask(text.as_deref().unwrap_or("Waiting for an answer"), &[], now);
+                self.ask(text.as_deref().unwrap_or("Waiting for an answer"), None, now);
             }
             AgentState::Working => self.work(text, now),
             _ => {
@@ -247,7 +330,7 @@ impl Tracker {
     }
 
     fn take_exit(&mut self, exit: Exit, now: Timestamp) {
-        self.exited = true;
+        (self.exited, self.under_way) = (true, Work::default());
         let (state, detail) = match exit.code {
             Some(0) => (AgentState::Done, "exited".to_owned()),
             Some(code) => (AgentState::Failed, format!("exited with status {code}")),
@@ -263,43 +346,24 @@ impl Tracker {
 
     fn work(&mut self, detail: Option<String>, now: Timestamp) {
         self.agent.turn += u64::from(!self.in_turn);
-        (self.in_turn, self.first_prompt_due) = (true, false);
+        (self.in_turn, self.first_prompt_due, self.awaits_subagents) = (true, false, false);
         self.enter(AgentState::Working, detail, now);
     }
 
     fn end_turn(&mut self, state: AgentState, detail: Option<String>, now: Timestamp) {
-        self.in_turn = false;
+        if self.in_turn || self.agent.state != state && state != AgentState::Working {
+            self.under_way.end_turn();
+        }
+        (self.in_turn, self.awaits_subagents) = (false, false);
         self.enter(state, detail, now);
-    }
-
-    /// A question keeps its id for as long as it stays up with the same words.
-    fn ask(&mut self, text: &str, choices: &[String], now: Timestamp) {
-        let question = Question {
-            id: format!("q{:012x}", fastrand::u64(..1 << 48)),
-            text: one_line(text, LONGEST_QUESTION),
-            choices: choices.iter().map(|choice| one_line(choice, LONGEST_DETAIL)).collect(),
-            ..Question::default()
-        };
-        let words = |question: &Question| squeezed(&(question.choices.concat() + &question.text));
-        if self.agent.question.as_ref().map(words) != Some(words(&question)) {
-            if self.agent.state != AgentState::Waiting {
-                self.before_question = self.agent.state;
-            }
-            self.enter(AgentState::Waiting, None, now);
-            (self.agent.question, self.agent.since) = (Some(question), now);
-        }
-    }
-
-    fn close_question(&mut self, now: Timestamp) {
-        if self.agent.question.is_some() {
-            let state = if self.in_turn { AgentState::Working } else { self.before_question };
-            self.enter(state, None, now);
-        }
     }
 
     fn enter(&mut self, state: AgentState, detail: Option<String>, now: Timestamp) {
         if self.agent.state != state {
             (self.agent.state, self.agent.since) = (state, now);
+        }
+        if let Some(request) = self.asked.take().and_then(|asked| asked.request) {
+            self.under_way.settle(&request);
         }
         (self.agent.question, self.asks_for_trust) = (None, false);
         self.agent.detail = detail.map(|detail| one_line(&detail, LONGEST_DETAIL));

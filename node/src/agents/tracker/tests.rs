@@ -1,5 +1,7 @@
 use AgentState::*;
 
+use muster_shared::state::{Question, Tool};
+
 use super::*;
 use crate::agents::{adapters, reading::DialogKind};
 
@@ -43,6 +45,10 @@ impl Case {
             choices: vec!["Yes".into(), "No".into()],
             selected: 0,
         })))
+    }
+
+    fn event(&mut self, event: Event) -> (AgentState, u64) {
+        self.give(Evidence::Event(event))
     }
 
     fn reach_deadline(&mut self) -> (AgentState, u64) {
@@ -126,7 +132,6 @@ fn a_turn_too_quick_to_report_its_start_still_counts() {
     // "approve Bash: ls"
     case.status("state=blocked:kind=permission:msg=YXBwcm92ZSBCYXNoOiBscw==");
     assert_eq!(case.dialog("Proceed?"), (Waiting, 2));
-    assert_eq!(case.question().text, "Proceed? Bash: ls");
     assert_eq!(case.status("state=idle"), (Interrupted, 2));
 }
 
@@ -136,7 +141,7 @@ fn a_question_that_cannot_be_read_still_shows() {
     case.status("state=working");
     assert_eq!(case.status("state=blocked:msg=YRtbMkpi"), (Working, 1));
     assert_eq!(case.reach_deadline(), (Waiting, 1));
-    assert_eq!(case.question().text, "a [2Jb");
+    assert_eq!(case.question().text, "a\u{fffd}[2Jb");
 }
 
 #[test]
@@ -178,4 +183,81 @@ fn an_exit_is_a_finished_turn() {
     assert_eq!(case.status("state=working"), (Done, 1));
     assert_eq!(case.give(Evidence::Seen), (Idle, 1));
     assert_eq!(case.restarted().give(exit(0)), (Idle, 1));
+}
+
+fn bash(subject: &str) -> Tool {
+    Tool { name: "Bash".into(), subject: subject.into() }
+}
+
+#[test]
+fn hooks_count_a_turn_that_changes_no_status_and_never_count_one_twice() {
+    let mut case = Case::new("claude", false);
+    case.status("state=working");
+    case.status("state=done");
+    assert_eq!(case.event(Event::TurnStarted), (Working, 2));
+    case.event(Event::TurnEnded(None));
+    assert_eq!(case.reach_deadline(), (Done, 2));
+
+    case.event(Event::TurnStarted);
+    assert_eq!(case.status("state=idle"), (Working, 3), "a report from before the turn");
+    case.event(Event::TurnEnded(None));
+    case.status("state=working");
+    assert_eq!(case.status("state=done"), (Done, 3));
+    assert_eq!(case.tracker.deadline(), None);
+}
+
+#[test]
+fn evidence_that_nothing_bears_out_expires() {
+    let mut case = Case::new("codex", false);
+    case.status("state=idle");
+    case.event(Event::TurnStarted);
+    assert_eq!(case.reach_deadline(), (Interrupted, 1));
+
+    case.status("state=working");
+    let still = |activity| Evidence::Still(Reading::Prompt { draft: false, activity });
+    assert_eq!(case.give(still(Activity::Working)), (Working, 2));
+    assert_eq!(case.give(still(Activity::Resting)), (Done, 2));
+
+    case.status("state=working");
+    case.event(Event::SubagentStarted { id: "s".into(), task: "look".into() });
+    assert_eq!(case.status("state=done"), (Working, 3));
+    assert_eq!(case.reach_deadline(), (Done, 3));
+    assert_eq!(case.tracker.agent().subagents, []);
+}
+
+#[test]
+fn a_late_hook_makes_a_question_exact_and_a_doubtful_one_names_no_tool() {
+    let mut case = Case::new("codex", false);
+    case.status("state=working");
+    case.status(ASKING);
+    case.dialog("Run?\n$ a b");
+    let first = case.question();
+    assert_eq!(first.tool, None);
+    case.event(Event::Requested(bash("a\nb")));
+    assert_eq!((case.question().id, case.question().tool), (first.id, Some(bash("a\nb"))));
+
+    let mut after = case.restarted();
+    after.status(ASKING);
+    after.dialog("Run?\n$ a b");
+    assert_eq!(after.question(), case.question());
+
+    case.event(Event::Requested(bash("a b")));
+    assert_eq!(case.question().tool, None, "the screen could be showing either");
+}
+
+#[test]
+fn a_long_question_says_that_it_was_cut() {
+    let mut case = Case::new("mine", false);
+    case.give(Evidence::Report(Waiting, Some(format!("a\n{}", "é".repeat(8000)))));
+    let text = case.question().text;
+    assert!(text.starts_with("a\né") && text.ends_with("é\n[cut: 102 more characters]"), "{text}");
+}
+
+#[test]
+fn a_state_from_a_newer_version_is_unknown_until_the_next_report() {
+    let mut case = Case::new("mine", false);
+    case.status("state=idle");
+    assert_eq!(case.status("state=dreaming"), (Unknown, 0));
+    assert!(case.tracker.agent().detail.as_ref().unwrap().contains("does not know"));
+    assert_eq!(case.status("state=idle"), (Idle, 0));
 }

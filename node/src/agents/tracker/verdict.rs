@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use muster_shared::{Timestamp, state::AgentState};
+use muster_shared::{Timestamp, state::AgentState, text::one_line};
 
-use super::Tracker;
+use super::{LONGEST_DETAIL, Tracker};
 use crate::agents::{
     reading::{Activity, Dialog, DialogKind, Reading},
     status::{Phase, Status},
@@ -18,6 +18,9 @@ const STARTUP: Duration = Duration::from_secs(20);
 const FIRST_REPORT: Duration = Duration::from_secs(3);
 /// How long a ready agent has to take up the prompt on its command line.
 const FIRST_PROMPT: Duration = Duration::from_secs(10);
+/// How long subagents keep their parent from being done with no word of them: one that fails, or
+/// ends while the node is away, may never say so.
+const SILENT_SUBAGENTS: Duration = Duration::from_secs(10 * 60);
 
 impl Tracker {
     pub(super) fn follow_status(&mut self, status: Status, now: Timestamp) {
@@ -30,21 +33,17 @@ impl Tracker {
             _ => (None, None),
         };
         match (status.phase, dialog, activity) {
-            (Phase::Working, ..) => self.work(status.message, now),
-            (Phase::Permission, Some(dialog), _) if dialog.kind == DialogKind::Other => {
-                let text = match status.message {
-                    Some(subject) => {
-                        format!("{} {}", dialog.asks, subject.trim_start_matches("approve "))
-                    }
-                    None => dialog.text,
-                };
-                self.ask(&text, &dialog.choices, now);
+            (Phase::Working, ..) if self.only_monitors(&status) => {
+                self.end_turn(AgentState::Monitoring, status.message, now);
             }
+            (Phase::Working, ..) => self.work(status.message, now),
             (Phase::Permission | Phase::Question, Some(dialog), _) => self.show(&dialog, now),
             (Phase::Permission | Phase::Question, None, _) => {
-                if self.agent.question.is_none() && self.screen_had_time(now) {
+                let lacks_choices =
+                    self.agent.question.as_ref().is_none_or(|it| it.choices.is_empty());
+                if lacks_choices && self.screen_had_time(now) {
                     let text = status.message.as_deref().unwrap_or("Waiting for an answer");
-                    self.ask(text, &[], now);
+                    self.ask(text, None, now);
                 }
             }
             (Phase::SignIn, ..) => self.end_turn(AgentState::LoggedOut, status.message, now),
@@ -59,8 +58,17 @@ impl Tracker {
             (Phase::Idle, Some(dialog), _) if self.first_prompt_due => self.show(&dialog, now),
             (Phase::Idle, _, Some(Activity::LoggedOut)) => self.log_out(now),
             (Phase::Idle, ..) if self.adapter.is_some() => self.rest(AgentState::Interrupted, now),
-            (Phase::Idle | Phase::Done | Phase::Clear, ..) => self.rest(AgentState::Done, now),
+            (Phase::Idle | Phase::Done | Phase::Clear | Phase::Unfamiliar, ..) => {
+                self.rest(AgentState::Done, now);
+            }
         }
+    }
+
+    fn only_monitors(&self, status: &Status) -> bool {
+        let says_so = self.adapter.as_ref().zip(status.message.as_ref());
+        says_so.is_some_and(|(adapter, message)| adapter.is_monitoring(message))
+            && (self.under_way.has_jobs() || self.agent.state == AgentState::Monitoring)
+            && self.under_way.subagents() == 0
     }
 
     pub(super) fn follow_screen(&mut self, now: Timestamp) {
@@ -69,7 +77,7 @@ impl Tracker {
             Some(Reading::Dialog(dialog)) => self.show(&dialog, now),
             Some(Reading::Prompt { activity, .. }) => match activity {
                 Activity::Working => self.work(None, now),
-                Activity::Resting => self.rest(AgentState::Done, now),
+                Activity::Resting | Activity::LeftRunning(_) => self.rest(AgentState::Done, now),
                 Activity::Interrupted => self.rest(AgentState::Interrupted, now),
                 Activity::Error(error) => self.fail(Some(error), now),
                 Activity::LoggedOut => self.log_out(now),
@@ -77,15 +85,22 @@ impl Tracker {
                 Activity::Unclear => self.doubt(now),
             },
             Some(Reading::Unrecognised) => self.doubt(now),
-            None if self.agent.state == AgentState::Starting => self.doubt(now),
+            None if self.agent.state == AgentState::Starting || self.dropped_status.is_some() => {
+                self.doubt(now);
+            }
             None => {}
         }
     }
 
-    /// Whether `wait` has passed since the evidence changed. If not, sets the deadline.
+    /// Whether `wait` has passed since the evidence changed.
     fn waited(&mut self, wait: Duration, now: Timestamp) -> bool {
-        let due = Timestamp(self.changed.0 + wait.as_millis() as u64);
-        self.deadline = (now < due).then_some(due);
+        self.passed(self.changed, wait, now)
+    }
+
+    /// If not, sets the deadline.
+    pub(super) fn passed(&mut self, since: Timestamp, wait: Duration, now: Timestamp) -> bool {
+        let due = Timestamp(since.0 + wait.as_millis() as u64);
+        self.deadline = self.deadline.into_iter().chain((now < due).then_some(due)).min();
         now >= due
     }
 
@@ -97,6 +112,7 @@ impl Tracker {
         self.close_question(now);
         let (wait, reason) = match (self.adapter, self.agent.state) {
             (_, AgentState::Unknown) => return,
+            (None, _) if let Some((why, _)) = self.dropped_status => (Duration::ZERO, why),
             (None, _) => (FIRST_REPORT, "it has not reported its state"),
             (_, AgentState::Starting) => (STARTUP, "its screen is not recognised"),
             _ => (DRAWING, "its screen is not recognised"),
@@ -107,19 +123,36 @@ impl Tracker {
     }
 
     /// It is ready for a prompt. If it was in a turn, that ended in `outcome`.
-    fn rest(&mut self, outcome: AgentState, now: Timestamp) {
-        use AgentState::{Done, Failed, Idle, Interrupted, Limited, Starting};
-        if self.in_turn {
+    pub(super) fn rest(&mut self, outcome: AgentState, now: Timestamp) {
+        use AgentState::{Done, Failed, Idle, Interrupted, Limited, Monitoring, Starting, Working};
+        if self.under_way.subagents() > 0 && self.passed(self.heard, SILENT_SUBAGENTS, now) {
+            self.under_way.forget_subagents();
+        }
+        let state = if self.in_turn { outcome } else { self.agent.state };
+        if self.under_way.subagents() > 0 && !matches!(state, Failed | Interrupted | Limited) {
+            self.end_turn(Working, Some("waiting for its subagents".to_owned()), now);
+            self.awaits_subagents = true;
+        } else if self.in_turn {
             self.end_turn(outcome, None, now);
+        } else if self.awaits_subagents || state == Monitoring {
+            self.end_turn(Done, None, now);
         } else if self.first_prompt_due && !self.waited(FIRST_PROMPT, now) {
             self.enter(Starting, None, now);
         } else if !matches!(self.agent.state, Done | Failed | Idle | Interrupted | Limited) {
             self.first_prompt_due = false;
             self.enter(Idle, None, now);
         }
+        if let (Done | Idle, Some(Reading::Prompt { activity, .. })) =
+            (self.agent.state, &self.reading)
+        {
+            self.agent.detail = match activity {
+                Activity::LeftRunning(jobs) => Some(one_line(jobs, LONGEST_DETAIL)),
+                _ => None,
+            };
+        }
     }
 
-    fn fail(&mut self, error: Option<String>, now: Timestamp) {
+    pub(super) fn fail(&mut self, error: Option<String>, now: Timestamp) {
         let is_limit = self.adapter.zip(error.as_ref()).is_some_and(|(a, error)| a.is_limit(error));
         self.end_turn(if is_limit { AgentState::Limited } else { AgentState::Failed }, error, now);
     }
@@ -131,7 +164,7 @@ impl Tracker {
     fn show(&mut self, dialog: &Dialog, now: Timestamp) {
         match dialog.kind {
             DialogKind::SignIn => self.log_out(now),
-            _ => self.ask(&dialog.text, &dialog.choices, now),
+            _ => self.ask(&dialog.text, Some(dialog), now),
         }
         self.asks_for_trust = dialog.kind == DialogKind::FolderTrust;
     }
