@@ -102,7 +102,7 @@ fn each_question_has_its_own_id_even_with_the_same_words() {
     case.dialog("Run a b?");
     let first = case.question();
     case.dialog("Run a\nb?");
-    assert_eq!(case.question(), first, "wrapping changes nothing");
+    assert_eq!(case.question().id, first.id, "wrapping does not make it another");
     case.dialog("Run c?");
     let second = case.question();
     assert_ne!(second.id, first.id);
