@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
-use muster_rig::{Cable, Daemon, Home, Host, Repo, Run, needs};
+use muster_rig::{Cable, Daemon, Home, Host, Repo, Run, needs, wait_for_value, wait_until};
 use serde_json::{Value, json};
 
 use crate::joining::{
@@ -74,6 +74,26 @@ fn files_holding(folder: &Path, text: &str) -> Vec<String> {
     found
 }
 
+/// Gives Codex a hook that its user has reviewed, asking it for the hash that a review records.
+fn add_reviewed_codex_hook(host: &Host, command: &str) {
+    let hook = json!([{ "hooks": [{ "type": "command", "command": command }] }]);
+    host.write(".codex/hooks.json", json!({ "hooks": { "Stop": hook } }).to_string());
+    let requests = [
+        json!({ "id": 1, "method": "initialize", "params": { "clientInfo": { "name": "t", "version": "1" } } }),
+        json!({ "method": "initialized" }),
+        json!({ "id": 2, "method": "hooks/list", "params": { "cwds": [host.home_dir()] } }),
+    ];
+    host.write("requests", requests.map(|request| format!("{request}\n")).concat());
+    // Its input stays open until the reply has come.
+    let reply = host.sh(
+        "cd; mkfifo seen; { cat requests; cat seen; } | codex app-server | { grep -m1 currentHash; : >seen; }",
+    );
+    let hook = &serde_json::from_str::<Value>(&reply).unwrap()["result"]["data"][0]["hooks"][0];
+    let config = fs::read_to_string(host.path(".codex/config.toml")).unwrap();
+    let review = format!("[hooks.state.{}]\ntrusted_hash = {}\n", hook["key"], hook["currentHash"]);
+    host.write(".codex/config.toml", format!("{config}\n{review}"));
+}
+
 #[test]
 fn two_accounts_on_two_nodes_each_send_their_own_credential() {
     needs!(Agents, Network);
@@ -82,6 +102,7 @@ fn two_accounts_on_two_nodes_each_send_their_own_credential() {
     let own = json!({ "permissions": { "defaultMode": "manual" }, "hooks": { "Stop": hook } });
     far.host().write(".claude/settings.json", own.to_string());
     far.host().write(".codex/auth.json", "{}");
+    add_reviewed_codex_hook(far.host(), "touch ~/codex-hook-ran");
     let repo = Repo::with_origin(far.host(), "api");
     let _node = connect(&hub, &far);
     add_with_token(&hub, "claude", "work", WORK, "hub,far");
@@ -102,6 +123,7 @@ fn two_accounts_on_two_nodes_each_send_their_own_credential() {
         hub.ok(&["pane", "close", &pane]);
     }
     assert!(far.host().path("hook-ran").exists(), "the user's own hook runs on another account");
+    wait_until("the user's Codex hook", || far.host().path("codex-hook-ran").exists());
     let homes = far.dir().join("data/accounts");
     assert!(
         homes.join("claude/work/projects").is_dir() && homes.join("codex/work/sessions").is_dir()
@@ -165,7 +187,7 @@ fn a_token_reaches_only_chosen_nodes_even_offline_ones_and_shows_nowhere() {
     hub.ok(&["reload"]);
     let mut node = away.spawn(&["node"]);
     let wait_for_token = |state: Value| {
-        muster_rig::wait_for_value("the token", || column(&hub, "work", "token"), |is| *is == state)
+        wait_for_value("the token", || column(&hub, "work", "token"), |is| *is == state)
     };
     wait_for_token(json!([["away", "held"]]));
     wait_for_machine(&hub, "other", true);

@@ -16,7 +16,7 @@ pub async fn open(call: Call, AccountLogin { account }: AccountLogin) -> Result<
     let program = node.agents.program(&account.agent)?;
     // With the token, the agent would take itself to be signed in.
     let home = AgentHome { token: None, ..home };
-    let mut additions = blocking(move || vendors::prepare(vendor, &home)).await?;
+    let mut additions = blocking(move || vendors::prepare(vendor, &home, Vec::new())).await?;
     drop(wanted);
 
     let shell = ["sh", "-c", HOLD_ON_FAILURE, "sh", &program];

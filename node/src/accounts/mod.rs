@@ -17,12 +17,15 @@ use muster_shared::{
     methods::{NodeAccounts, NodeInspectAccounts, WantedAccount},
     rpc::Router,
     state::{AccountHome, AccountRef, NodeChange, SignIn, WindowReport},
+    text,
 };
 use tokio::sync::Mutex;
 pub(crate) use vendors::sign_in;
 use vendors::{Additions, AgentHome, Vendor};
 
 use crate::{Base, Call, repos::blocking, usage};
+
+const LONGEST_WINDOW_NAME: usize = 40;
 
 pub(crate) fn routes(router: &mut Router<Call>) {
     router.call(login::open);
@@ -65,29 +68,30 @@ impl Accounts {
         }
     }
 
-    /// Makes the account's home ready and adds its arguments to `command`. Gives the variables to
-    /// set, and those not to inherit.
+    /// Makes the account's home ready and adds to a launch that is otherwise complete. Gives the
+    /// variables that it must not inherit.
     pub async fn apply(
         &self,
         account: &AccountRef,
         command: &mut Vec<String>,
+        environment: &mut Vec<(String, String)>,
         cwd: &Path,
-    ) -> Result<(Vec<(String, String)>, &'static [&'static str])> {
-        let Additions { mut environment, unset, arguments } = if account.is_default() {
-            Additions::default()
-        } else {
+    ) -> Result<&'static [&'static str]> {
+        let mut additions = Additions::default();
+        if !account.is_default() {
             let wanted = self.wanted.lock().await;
             let (vendor, home) = self.find(&wanted, account)?;
-            blocking(move || vendors::prepare(vendor, &home)).await?
-        };
-        if let Some(program) = command.iter().position(|it| Path::new(it).ends_with(&account.agent))
-        {
-            command.splice(program + 1..program + 1, arguments);
+            // A command that hides the program, in a script say, gets no arguments.
+            let program = command.iter().position(|word| Path::new(word).ends_with(&account.agent));
+            let arguments = program.map(|at| command.split_off(at + 1)).unwrap_or_default();
+            additions = blocking(move || vendors::prepare(vendor, &home, arguments)).await?;
+            command.extend(additions.arguments.drain(..).filter(|_| program.is_some()));
         }
+        environment.extend(additions.environment);
         if let Some(home) = self.folder(account).filter(|_| account.agent == "claude") {
             environment.push(usage::status_line_environment(home, cwd, command).await);
         }
-        Ok((environment, unset))
+        Ok(additions.unset)
     }
 
     /// The folder where the agent keeps its own files for this account.
@@ -187,6 +191,7 @@ impl Accounts {
             row = signed_in_as(row, identity);
         }
         for (name, window) in windows {
+            let name = text::one_line(&name, LONGEST_WINDOW_NAME);
             let has_room = row.windows.len() < AccountHome::MOST_WINDOWS;
             if row.windows.get(&name).map_or(has_room, |held| held.at <= window.at) {
                 row.windows.insert(name, window);

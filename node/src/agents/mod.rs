@@ -114,17 +114,20 @@ impl Agents {
         };
         let mut command = manifest.command(prompt.as_deref(), model.as_deref());
         let account = AccountRef::new(manifest.name(), account.as_deref());
-        let (mut env, unset) = self.accounts.apply(&account, &mut command, &cwd).await?;
         let folder = wiring::folder(&self.base.home, &id);
-        env.extend(wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?);
+        let mut env = wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?;
         if self.base.config.get()?.helpers.mcp {
             mcp::wire(manifest.name(), &self.base.home, &mut command, &mut env);
+        }
+        let applied = self.accounts.apply(&account, &mut command, &mut env, &cwd).await;
+        if applied.is_err() {
+            wiring::remove(&folder).await;
         }
         let spec = PaneSpec {
             id: id.clone(),
             command,
             env,
-            unset,
+            unset: applied?,
             cwd,
             keep: true,
             record: Pane {

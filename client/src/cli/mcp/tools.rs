@@ -93,6 +93,8 @@ pub struct Start {
     cwd: Option<String>,
     /// The model, by that agent's own name for it.
     model: Option<String>,
+    /// One of that agent's accounts, if the user named one. Otherwise its default sign-in is used.
+    account: Option<String>,
 }
 
 impl Tool for Start {
@@ -101,14 +103,14 @@ impl Tool for Start {
         It shares the files of its folder, so for work that edits code use task.";
 
     async fn run(self, cli: &mut Invocation) -> Result<Value> {
-        let Self { prompt, agent, name, machine, cwd, model } = self;
+        let Self { prompt, agent, name, machine, cwd, model, account } = self;
         cli.global.machine = machine;
         let cwd = match cli.working_folder(cwd).await? {
             None => checkout_there(cli).await?,
             cwd => cwd,
         };
         let (agent, prompt) = (agent.unwrap_or_default(), Some(prompt));
-        let request = AgentStart { agent, prompt, model, cwd, name, ..AgentStart::default() };
+        let request = AgentStart { agent, prompt, model, account, cwd, name };
         Ok(json!({ "pane": cli.call(cli.machine(), &request).await? }))
     }
 }
@@ -222,6 +224,8 @@ pub struct Task {
     machine: Option<String>,
     /// The model, by that agent's own name for it.
     model: Option<String>,
+    /// One of that agent's accounts, if the user named one. Otherwise its default sign-in is used.
+    account: Option<String>,
 }
 
 impl Tool for Task {
@@ -230,7 +234,7 @@ impl Tool for Task {
         person to review. Returns the task, with its pane once it has started.";
 
     async fn run(self, cli: &mut Invocation) -> Result<Value> {
-        let Self { prompt, agent, project, branch, machine, model } = self;
+        let Self { prompt, agent, project, branch, machine, model, account } = self;
         let project = match project {
             Some(project) => project,
             None => own_pane(cli).await.and_then(|row| row.project).ok_or_else(|| {
@@ -239,7 +243,8 @@ impl Tool for Task {
             })?,
         };
         cli.global.machine = machine;
-        let request = TaskCreate { prompt, project, agent, model, branch, ..TaskCreate::default() };
+        let request =
+            TaskCreate { prompt, project, agent, model, account, branch, ..TaskCreate::default() };
         Ok(cli.call(cli.machine(), &request).await?.json())
     }
 }

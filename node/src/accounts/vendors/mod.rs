@@ -42,6 +42,11 @@ pub(super) trait Vendor: Sync {
     /// Gives a home the user's own settings. It is run before every launch.
     fn furnish(&self, root: &Path) -> Result<()>;
 
+    /// Adds to a launch's arguments whatever of the user's own cannot be linked.
+    fn carry_over(&self, _root: &Path, _arguments: &mut Vec<String>) -> Result<()> {
+        Ok(())
+    }
+
     fn use_token(&self, root: &Path, token: &str) -> Result<Additions>;
 
     /// Undoes whatever [`Self::use_token`] wrote.
@@ -68,7 +73,7 @@ pub(super) struct Additions {
     pub environment: Vec<(String, String)>,
     /// Not inherited from the node.
     pub unset: &'static [&'static str],
-    /// Placed straight after the program.
+    /// They follow the program.
     pub arguments: Vec<String>,
 }
 
@@ -94,12 +99,19 @@ impl AgentHome {
     }
 }
 
-pub(super) fn prepare(vendor: &dyn Vendor, home: &AgentHome) -> Result<Additions> {
-    let Some(root) = &home.root else { return Ok(Additions::default()) };
+/// `arguments` are the launch's so far, and come back among the additions.
+pub(super) fn prepare(
+    vendor: &dyn Vendor,
+    home: &AgentHome,
+    mut arguments: Vec<String>,
+) -> Result<Additions> {
+    let Some(root) = &home.root else { return Ok(Additions { arguments, ..Additions::default() }) };
     create_private_folder(&home.folder(vendor))?;
     vendor.furnish(root)?;
     let given = home.token.as_ref().map(|(_, token)| vendor.use_token(root, &token.0));
     let mut additions = given.transpose()?.unwrap_or_default();
+    vendor.carry_over(root, &mut arguments)?;
+    additions.arguments.extend(arguments);
     additions.environment.push((vendor.home_variable().into(), root.to_string_lossy().into()));
     Ok(Additions { unset: vendor.credential_variables(), ..additions })
 }
