@@ -233,3 +233,19 @@ fn helpers_and_subagents_nest_under_their_parent() {
     screen.click(screen.wait_for("Explain"));
     screen.wait_for_row(&["* 1 status", "working"]);
 }
+
+#[test]
+fn an_agent_started_by_hand_has_an_agents_rights_until_it_leaves() {
+    needs!();
+    let home = home("desk");
+    home.host().add_script("codex", "echo up; read -r _; muster pane new --json -- true");
+    home.ok(&["up"]);
+    let agent = Agent { pane: home.ok(&["pane", "new", "--", "sh", "-i"]), home: &home };
+    home.ok(&["pane", "send", &agent.pane, "codex", "--enter"]);
+    agent.row(|row| row["agent"] == "codex");
+    home.ok(&["pane", "keys", &agent.pane, "enter"]);
+    wait_for_text(&home, &agent.pane, "forbidden");
+    home.wait_for_json("the shell", &["agent", "list"], |agents| *agents == json!([]));
+    home.ok(&["pane", "send", &agent.pane, "muster pane new -- true; echo gave $?", "--enter"]);
+    wait_for_text(&home, &agent.pane, "gave 0");
+}

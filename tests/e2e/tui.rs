@@ -163,7 +163,7 @@ fn a_real_agents_question_is_answered_from_its_row() {
         ("chosen", "ASK: touch chosen ;; SAY: ok", "1", true),
     ] {
         let pane = start(prompt);
-        tui.wait_for_row(&["Do you want to proceed?", file]);
+        tui.wait_for_row(&["Bash: touch", file]);
         tui.wait_for("1 Yes");
         tui.press(key);
         home.ok(&["agent", "wait", &pane, "--state", "done,idle,interrupted"]);
