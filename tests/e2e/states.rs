@@ -47,7 +47,7 @@ fn a_command_shows_exactly_as_asked_and_then_as_running(
     assert!(rows.windows(2).any(is_whole), "{rows:#?}");
     screen.press("y");
     agent.row(|row| row["state"] == "working" && row["tools"][0]["name"] == "Bash");
-    screen.wait_for_row(&[" Bash ", name]);
+    screen.wait_for(" Bash ");
     desk.home.host().write(desk.repo.path().join("go"), "");
     assert_eq!(agent.reaches("done", 1)["tools"], json!([]));
 }

@@ -70,10 +70,10 @@ fn cost_or_tokens_show_on_each_row_and_add_up_the_tree() {
     assert!(table.contains("$0.01") && table.contains("6.2k tok"), "{table}");
 
     hub.ok(&["pane", "rename", &claude, "one"]);
-    hub.ok(&["pane", "rename", &codex, "two"]);
+    hub.ok(&["pane", "rename", &codex, "two, whose long name must make room"]);
     let tui = hub.terminal(&[]);
     tui.wait_for_row(&["one", "$0.01", "◔"]);
-    tui.wait_for_row(&["two", "6.2k tok ◔1%"]);
+    tui.wait_for_row(&["two, ", "6.2k tok ◔1%"]);
     tui.wait_for_row(&["hub", "$0.01+6.2k tok"]);
 }
 

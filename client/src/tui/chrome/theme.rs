@@ -83,12 +83,7 @@ pub fn alert_mark(pane: &Pane) -> Option<Span<'static>> {
 }
 
 /// Its parent on another machine, its newest tool, its helpers, and which agent it is.
-pub fn agent_badges(
-    pane: &Pane,
-    label: &str,
-    parent: Option<&str>,
-    brood: Brood,
-) -> Vec<Span<'static>> {
+pub fn agent_badges(pane: &Pane, parent: Option<&str>, brood: Brood) -> Vec<Span<'static>> {
     let Some(agent) = &pane.agent else { return Vec::new() };
     let short = |mark, text: &str, style| {
         Span::styled(format!(" {mark}{}", muster_shared::text::one_line(text, 8)), style)
@@ -98,7 +93,6 @@ pub fn agent_badges(
         parent.map(|parent| short("↳", parent, MUTED)),
         agent.tools.last().map(|tool| short("", &tool.name, ACCENT)),
         (brood.count > 0).then(|| Span::styled(format!(" ⑂{}{mark}", brood.count), style)),
-        (label != agent.name).then(|| short("", &agent.name, FAINT)),
     ];
     badges.into_iter().flatten().collect()
 }

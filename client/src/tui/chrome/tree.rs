@@ -46,6 +46,8 @@ struct Entry {
     mark: Span<'static>,
     label: String,
     badges: Vec<Span<'static>>,
+    /// Its agent's name, unless that is the label.
+    agent: Option<String>,
     is_waiting: bool,
     has_children: bool,
 }
@@ -231,7 +233,7 @@ impl Tree {
             };
             let rest = match entry.node {
                 Node::Page(Page::Branch(..)) => rest,
-                _ => self.figures[*index].draw(sketch, rest, &entry.label),
+                _ => self.figures[*index].draw(sketch, rest, &entry.label, entry.agent.as_deref()),
             };
             let style = match entry.node {
                 Node::Page(Page::Machine(_) | Page::Project(..)) => theme::BOLD,
@@ -279,6 +281,7 @@ impl<'a> Builder<'a> {
             mark,
             label,
             badges,
+            agent: None,
             is_waiting: false,
             has_children: false,
         })
@@ -309,14 +312,10 @@ impl<'a> Builder<'a> {
         let elsewhere =
             self.family.parent(id).filter(|(parent, _)| !share_machine(fleet, id, parent));
         let parent = elsewhere.map(|(parent, _)| fleet.label(&Page::Pane(parent.clone())));
-        let mut badges = theme::agent_badges(
-            pane,
-            &fleet.label(&page),
-            parent.as_deref(),
-            self.family.brood(id, pane),
-        );
+        let mut badges = theme::agent_badges(pane, parent.as_deref(), self.family.brood(id, pane));
         badges.extend(theme::alert_mark(pane).into_iter().chain(theme::inbox_mark(pane)));
         let entry = self.push(page.clone(), depth, theme::pane_mark(pane), badges);
+        entry.agent = pane.agent.as_ref().map(|it| it.name.clone()).filter(|it| *it != entry.label);
         entry.is_waiting = pane.agent.as_ref().is_some_and(|it| it.state == AgentState::Waiting);
         self.listed.push(pane);
         for subagent in pane.agent.iter().flat_map(|agent| &agent.subagents) {

@@ -37,15 +37,17 @@ impl Figures {
         figures
     }
 
-    /// Draws as much as fits beside `name` and its mark, and gives the room that is left.
-    pub fn draw(self, sketch: &mut Sketch, area: Rect, name: &str) -> Rect {
+    /// Draws as much as fits beside `name` and its mark, the agent's name last, and gives the room
+    /// that is left.
+    pub fn draw(self, sketch: &mut Sketch, area: Rect, name: &str, agent: Option<&str>) -> Rect {
         let spent = Some(self.spent.to_string()).filter(|spent| !spent.is_empty());
         let context = self.context_percent.map(|percent| {
             let style = if percent < 80 { theme::MUTED } else { theme::WARN };
             Span::styled(format!(" ◔{percent}%"), style)
         });
         let spent = spent.map(|spent| Span::styled(format!(" {spent}"), theme::MUTED));
-        let mut spans: Vec<_> = spent.into_iter().chain(context).collect();
+        let agent = agent.map(|it| Span::styled(format!(" {}", one_line(it, 8)), theme::FAINT));
+        let mut spans: Vec<_> = [spent, context, agent].into_iter().flatten().collect();
         let room = area.width.saturating_sub(2 + text_width(name).min(SHORTEST_NAME));
         while spans.iter().map(Span::width).sum::<usize>() > room.into() {
             spans.pop();
