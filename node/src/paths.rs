@@ -49,6 +49,17 @@ pub(crate) fn missing_interpreter(script: &Path, cwd: &Path) -> Option<String> {
     (!cwd.join(interpreter).exists()).then(|| interpreter.to_owned())
 }
 
+/// Whether `name` is a path from the folder that it is run in.
+pub(crate) fn depends_on_folder(name: &str) -> bool {
+    name.contains('/') && !name.starts_with('/')
+}
+
+/// The node's `PATH`, and then where programs are installed without root.
 pub(crate) fn search_path() -> std::ffi::OsString {
-    env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into())
+    let mut path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let own = env::home_dir().map(|home| home.join(".local/bin"));
+    if let Some(own) = own.filter(|own| env::split_paths(&path).all(|folder| folder != *own)) {
+        path.extend([":".into(), own.into_os_string()]);
+    }
+    path
 }

@@ -374,8 +374,7 @@ fn a_prompt_never_goes_to_the_shell_that_an_agent_has_returned_to() {
 fn a_missing_agent_says_what_to_do_and_leaves_no_pane() {
     needs!();
     let home = with_own_agent("true");
-    for (name, advice) in
-        [("mien", "did you mean mine?"), ("codex", "npm install -g @openai/codex")]
+    for (name, advice) in [("mien", "did you mean mine?"), ("codex", "muster agent install codex")]
     {
         let said = home.fails(&["agent", "start", name]).stderr;
         assert!(said.contains(advice), "{said}");

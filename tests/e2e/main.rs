@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary, one module a topic. See `docs/testing.md`.
 
 mod accounts;
+mod adapters;
 mod agents;
 mod api;
 mod checks;
@@ -10,6 +11,7 @@ mod fidelity;
 mod fleet;
 mod helpers;
 mod joining;
+mod manifests;
 mod messages;
 mod notifications;
 mod peers;

@@ -36,7 +36,7 @@ use crate::family::Family;
 pub enum Command {
     /// Start an agent in a new pane, and print the pane's id
     Start {
-        /// claude, codex, or the name of an agent in config.toml
+        /// claude, codex, gemini, opencode, or another from `agent available`
         agent: String,
         /// Its first message
         #[arg(allow_hyphen_values = true)]
@@ -53,6 +53,21 @@ pub enum Command {
         /// A name for its pane
         #[arg(long)]
         name: Option<String>,
+        /// Carry on with a conversation, by the agent's own id for it
+        #[arg(long, value_name = "ID")]
+        resume: Option<String>,
+    },
+    /// Stop a working agent's turn
+    Interrupt {
+        /// Its pane's id or name
+        pane: String,
+    },
+    /// List each machine's agents, with their versions and whether they are signed in
+    Available,
+    /// Install an agent on a machine, in a pane that stays
+    Install {
+        /// A name from `agent available`
+        agent: String,
     },
     /// List agents, with their states and questions
     List,
@@ -132,12 +147,18 @@ pub enum Command {
 impl Command {
     pub async fn run(self, cli: &Invocation) -> Outcome {
         match self {
-            Self::Start { agent, prompt, cwd, model, account, name } => {
+            Self::Start { resume, agent, prompt, cwd, model, account, name } => {
                 prompt.as_deref().map_or(Ok(()), refuse_stray_flag)?;
                 let cwd = cli.working_folder(cwd).await?;
-                let request = AgentStart { agent, prompt, model, account, cwd, name };
+                let request = AgentStart { resume, agent, prompt, model, account, cwd, name };
                 pane::show_new(cli, &cli.call(cli.machine(), &request).await?)
             }
+            Self::Interrupt { pane } => {
+                cli.call(cli.pane(pane), &muster_shared::methods::AgentInterrupt {}).await?;
+                cli.done()
+            }
+            Self::Available => super::programs::available(cli).await,
+            Self::Install { agent } => super::programs::install(cli, agent).await,
             Self::List => {
                 let panes = cli.call(cli.machine(), &PaneList {}).await?;
                 let agents = AgentRow::nested(&panes);

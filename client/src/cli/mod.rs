@@ -17,6 +17,7 @@ mod membership;
 mod notify;
 mod output;
 mod pane;
+mod programs;
 mod project;
 mod queue;
 mod rule;

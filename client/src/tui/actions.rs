@@ -29,6 +29,8 @@ pub enum Action {
     NewTerminal,
     AddProject,
     AddMachine,
+    InstallAgent,
+    FindAgents,
     Reach,
     Notifications,
     Accounts,
@@ -165,6 +167,8 @@ pub static TABLE: &[Section] = {
             bind("R", &[Reach], "Choose what the machine may reach"),
             bind("N", &[Notifications], "Notifications"),
             bind("U", &[Accounts], "Accounts and limits"),
+            bind("+", &[InstallAgent], "Install an agent"),
+            bind("F", &[FindAgents], "Find agents and versions"),
             bind("V", &[RunCheck], "Run the check"),
             bind("C", &[SetCheck], "Set the check"),
             bind("o", &[CheckOutput], "Open the check's output"),
@@ -276,7 +280,7 @@ impl Action {
     /// Whether a viewer is refused it.
     pub fn changes_the_fleet(self) -> bool {
         use Action::*;
-        matches!(self, NewTask | NewAgent | NewTerminal | NewTab | Split(_))
+        matches!(self, InstallAgent | NewTask | NewAgent | NewTerminal | NewTab | Split(_))
             || matches!(
                 self,
                 AddProject | AddMachine | Reach | Rename | Remove | RunCheck | SetCheck

@@ -2,6 +2,7 @@
 
 mod binary;
 mod link;
+pub mod programs;
 mod progress;
 mod reach;
 mod registry;
@@ -22,6 +23,7 @@ pub use ssh::keep_bridges;
 use crate::{Coordinator, call::Call};
 
 pub fn routes(router: &mut Router<Call>) {
+    router.call(programs::available);
     router.call(list);
     router.call(remove);
     router.call(reach::allow);

@@ -10,7 +10,8 @@ use muster_shared::{
 };
 
 /// Rows beyond these are left out of the mirror.
-const MOST: Room = Room { panes: 4096, checkouts: 1024, branches: 20_000, accounts: 256 };
+const MOST: Room =
+    Room { programs: 256, panes: 4096, checkouts: 1024, branches: 20_000, accounts: 256 };
 const NAME: usize = 128;
 const LINE: usize = 1000;
 const PATH: usize = 4096;
@@ -21,6 +22,7 @@ const MOST_PARTS: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 struct Room {
+    programs: usize,
     panes: usize,
     checkouts: usize,
     branches: usize,
@@ -40,6 +42,7 @@ impl Allowance {
         let is_snapshot = update.part != Part::Changes;
         if !is_snapshot {
             self.0 = Room {
+                programs: MOST.programs.saturating_sub(held.programs.len()),
                 panes: MOST.panes.saturating_sub(held.panes.len()),
                 checkouts: MOST.checkouts.saturating_sub(held.checkouts.len()),
                 branches: MOST.branches.saturating_sub(held.branches.len()),
@@ -51,10 +54,14 @@ impl Allowance {
         update.changes.retain_mut(|change| {
             let (room, is_held) = match &*change {
                 NodeChange::Pane(_, None)
+                | NodeChange::Program(_, None)
                 | NodeChange::Checkout(_, None)
                 | NodeChange::AccountHome(_, None)
                 | NodeChange::Branch(_, None) => {
                     return true;
+                }
+                NodeChange::Program(id, _) => {
+                    (&mut self.0.programs, held.programs.contains_key(id))
                 }
                 NodeChange::Pane(id, _) => (&mut self.0.panes, held.panes.contains_key(id)),
                 NodeChange::Checkout(id, _) => {
@@ -99,6 +106,16 @@ fn cut<'a>(texts: impl IntoIterator<Item = &'a mut String>, limit: usize) {
 /// False if the row's key is unfit, since a changed key would name something else.
 fn tidy(change: &mut NodeChange) -> bool {
     match change {
+        NodeChange::Program(name, program) => {
+            if let Some(program) = program {
+                cut(&mut program.version, NAME);
+                cut(
+                    program.path.iter_mut().chain(&mut program.install).chain(&mut program.problem),
+                    LINE,
+                );
+            }
+            one_line(name, NAME) == *name
+        }
         NodeChange::Pane(id, pane) => {
             pane.iter_mut().for_each(tidy_pane);
             is_pane_id(id)

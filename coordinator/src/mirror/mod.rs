@@ -117,6 +117,7 @@ fn place(
 ) -> Option<FleetChange> {
     let machine = machine.clone();
     Some(match change {
+        NodeChange::Program(agent, row) => FleetChange::Program((machine, agent), row),
         NodeChange::Checkout(project, row) => FleetChange::Checkout((machine, project), row),
         NodeChange::AccountHome(account, row) => FleetChange::AccountHome((machine, account), row),
         NodeChange::Branch(branch, row) => FleetChange::Branch((machine, branch), row),

@@ -54,6 +54,7 @@ impl Saved {
         for change in changes {
             let (key, is_put) = match change {
                 NodeChange::Pane(id, row) => (format!("pane {id}"), row.is_some()),
+                NodeChange::Program(id, row) => (format!("program {id}"), row.is_some()),
                 NodeChange::Checkout(id, row) => (format!("checkout {id}"), row.is_some()),
                 NodeChange::AccountHome(id, row) => (format!("account {id}"), row.is_some()),
                 NodeChange::Branch(id, row) => {

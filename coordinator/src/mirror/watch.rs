@@ -48,9 +48,9 @@ impl Share {
     fn includes(&mut self, change: &FleetChange) -> bool {
         let scope = &self.scope;
         match change {
-            FleetChange::Machine(machine, _) | FleetChange::Checkout((machine, _), _) => {
-                scope.reaches(machine)
-            }
+            FleetChange::Machine(machine, _)
+            | FleetChange::Program((machine, _), _)
+            | FleetChange::Checkout((machine, _), _) => scope.reaches(machine),
             FleetChange::Branch((machine, _), _) => scope.covers(machine),
             FleetChange::Account(..) => true,
             FleetChange::AccountHome((machine, _), _) => scope.covers(machine),

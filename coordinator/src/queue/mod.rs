@@ -106,7 +106,8 @@ impl Queue {
             | FleetChange::Limit(..)
             | FleetChange::Project(..)
             | FleetChange::Checkout(..)
-            | FleetChange::Queue(..) => {}
+            | FleetChange::Queue(..)
+            | FleetChange::Program(..) => {}
         }
     }
 

@@ -9,10 +9,9 @@ use muster_shared::{
     rpc::Router,
     store::Store,
 };
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 use rusqlite::OptionalExtension;
-use tokio::{sync::Notify, task::JoinSet};
+use tokio::task::JoinSet;
 
 use crate::{Coordinator, accounts, call::Call, machines::NodeLink};
 
@@ -114,44 +113,19 @@ async fn configure_owned(coordinator: Arc<Coordinator>, link: Arc<NodeLink>) {
     configure(&coordinator, &link).await;
 }
 
-/// Passes edits of the file on to the nodes.
+/// Passes edits of the files on to the nodes.
 pub fn watch(coordinator: &Arc<Coordinator>) {
-    let edited = Arc::new(Notify::new());
-    let watcher = match watch_file(&coordinator.home, edited.clone()) {
-        Ok(watcher) => watcher,
-        Err(error) => {
-            return tracing::warn!("edits of config.toml wait for the next command: {error}");
+    let mut edits = match config::Edits::watch(&coordinator.home) {
+        Ok(edits) => edits,
+        Err(failure) => {
+            return tracing::warn!("edits of config.toml wait for the next command: {failure}");
         }
     };
     let coordinator = coordinator.clone();
     tokio::spawn(async move {
-        let _watching = watcher;
         loop {
-            edited.notified().await;
-            // An editor may empty the file before it writes it.
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            edits.next().await;
             configure_all(&coordinator);
         }
     });
-}
-
-fn watch_file(home: &Home, edited: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
-    let file = home.config_file();
-    let files = [file.canonicalize().unwrap_or_else(|_| file.clone()), file];
-    let names = files.clone().map(|file| file.file_name().map(ToOwned::to_owned));
-    let on_event = move |event: notify::Result<notify::Event>| {
-        let is_ours =
-            |path: &std::path::PathBuf| names.iter().any(|n| n.as_deref() == path.file_name());
-        if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(is_ours)) {
-            edited.notify_one();
-        }
-    };
-    // Reads are left out, or reading the file after each event would cause the next.
-    let kinds = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-    let mut watcher = RecommendedWatcher::new(on_event, kinds)?;
-    // Its folder, since editors replace the file.
-    for folder in files.iter().filter_map(|file| file.parent()) {
-        watcher.watch(folder, RecursiveMode::NonRecursive)?;
-    }
-    Ok(watcher)
 }

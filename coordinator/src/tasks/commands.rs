@@ -2,7 +2,7 @@
 
 use muster_shared::{
     Code, Context, Failure, Result, TaskId, Timestamp,
-    methods::{TaskCancel, TaskCreate, TaskList, TaskRow},
+    methods::{AgentSurvey, TaskCancel, TaskCreate, TaskList, TaskRow},
     rpc::Role,
     state::{FleetState, Task, TaskState},
     text::{self, one_line},
@@ -10,7 +10,7 @@ use muster_shared::{
 use tokio::sync::oneshot;
 
 use super::{Request, executor, follow};
-use crate::{call::Call, fleet::machine_name};
+use crate::{call::Call, fleet::machine_name, machines::programs};
 
 const LARGEST_PROMPT: usize = 100_000;
 /// For the model, the branch and the labels together.
@@ -26,6 +26,14 @@ pub async fn create(call: Call, asked: TaskCreate) -> Result<TaskRow> {
     coordinator.accounts.check(&agent, asked.account.as_deref())?;
     let pinned = call.named_machine()?.or_else(|| principal.confined_to().cloned());
     pinned.iter().try_for_each(|machine| call.authorise_on(machine, None))?;
+    let is_known = coordinator.fleet.read(|state| {
+        let mut programs = state.programs.iter();
+        programs.any(|((_, name), program)| *name == agent && program.readiness.is_installed())
+    });
+    if !is_known {
+        // Someone may have installed it by hand.
+        programs::survey(coordinator, |_| true, AgentSurvey { versions: false }).await;
+    }
     let task = Task {
         title: one_line(&asked.prompt, LONGEST_TITLE),
         project: call.project(&asked.project)?.0,

@@ -57,6 +57,14 @@ pub(super) fn place(state: &FleetState, ground: &Ground, request: &Request) -> R
         let labels = one_line(&labels.join(", "), 200);
         return Ok(Placement::Later(format!("waiting for a machine with {project} and {labels}")));
     }
+    let readiness = |id: &MachineId| {
+        let program = state.programs.get(&(id.clone(), ground.agent.to_owned()));
+        program.map(|program| program.readiness).unwrap_or_default()
+    };
+    // If none has the agent, the one that is asked looks again, and says how to install it.
+    if machines.iter().any(|(id, _)| readiness(id).is_installed()) {
+        machines.retain(|(id, _)| readiness(id).is_installed());
+    }
     let load = load(state);
     let is_broken = |id: &MachineId| {
         let checkout = state.checkouts.get(&(id.clone(), ground.project.clone()));
@@ -73,6 +81,7 @@ pub(super) fn place(state: &FleetState, ground: &Ground, request: &Request) -> R
             is_broken(id),
             lacks_account(id),
             machine.needs_upgrade,
+            readiness(id),
             load.get(id).copied(),
             &machine.name,
         )
@@ -135,7 +144,7 @@ mod tests {
         let checkouts = ["own", "gpu", "off"].map(MachineId::from);
         let ground = Ground {
             project: &"api".into(),
-            agent: "claude",
+            agent: "pi",
             checkouts: &checkouts,
             own_node: Some(&checkouts[0]),
         };
@@ -158,6 +167,21 @@ mod tests {
             state.tasks.insert(id.into(), Task { machine: Some("own".into()), ..Task::default() });
         }
         check(&state, |_| {}, "on gpu");
+    }
+
+    #[test]
+    fn only_a_machine_with_the_agent_is_chosen_and_a_signed_in_one_first() {
+        use muster_shared::state::{Program, Readiness};
+        let mut state = fleet();
+        for (machine, readiness, expected) in [
+            ("off", Readiness::Ready, "waiting for off"),
+            ("own", Readiness::SignedOut, "on own"),
+            ("gpu", Readiness::Ready, "on gpu"),
+        ] {
+            let program = Program { readiness, ..Program::default() };
+            state.programs.insert((machine.into(), "pi".into()), program);
+            check(&state, |_| {}, expected);
+        }
     }
 
     #[test]

@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use muster_shared::{
-    Code, Failure, Result, Timestamp,
+    Code, Context, Failure, Result, Timestamp,
+    config::manifest::Keys,
     methods::Answer,
     screen::{Input, KeyCode},
     state::AgentState,
@@ -30,7 +31,10 @@ pub(super) async fn give(session: &Session, question: &str, answer: Answer) -> R
     let (reads_screen, since) =
         asked.check(|tracker| (tracker.reads_screen(), tracker.agent().since))?;
 
-    if !reads_screen {
+    let told = session.tracked(|tracker| tracker.told_question().cloned());
+    if let Some((adapter, question)) = session.adapter.zip(told) {
+        adapter.answer(session, &question, answer).await?;
+    } else if !reads_screen {
         asked.type_line(answer)?;
     } else if !session.answer_by_hook(answer) {
         sleep(DEAF.saturating_sub(since.age(Timestamp::now()))).await;
@@ -81,6 +85,9 @@ impl Asked<'_> {
 
     async fn press_keys(&self, answer: Answer) -> Result<()> {
         let dialog = self.dialog().await?;
+        if dialog.choices.is_empty() {
+            return self.press_manifests_keys(answer);
+        }
         let wanted = match answer {
             Answer::Deny => return self.press(KeyCode::Escape),
             Answer::Allow => dialog.agreeing_choice(),
@@ -105,6 +112,24 @@ impl Asked<'_> {
             let _ = timeout(MOVING, moved).await;
         }
         Err(self.not_taken())
+    }
+
+    /// What the first key draws, such as its echo, may hide the question from a rule. So the rest
+    /// follow at once.
+    fn press_manifests_keys(&self, answer: Answer) -> Result<()> {
+        let Keys { allow, deny, .. } = self.session.manifest.lock().keys.clone();
+        let keys = match answer {
+            Answer::Allow => allow,
+            Answer::Deny => deny,
+            Answer::Choice(_) => Vec::new(),
+        };
+        if keys.is_empty() {
+            return Err(Failure::new(Code::Invalid, "its manifest has no keys for that answer")
+                .hint(self.by_hand()));
+        }
+        keys.iter().try_for_each(|key| {
+            self.session.pane.send(&Input::Key(key.as_str().parse().attempting("read a key")?))
+        })
     }
 
     /// The question's dialog as it is now, so a key pressed before the next `await` goes to it.

@@ -1,10 +1,20 @@
 //! What an agent tells Muster outside its terminal: through a hook, or its own API.
 
-use muster_shared::state::{Conversation, Tool};
+use muster_shared::state::{Conversation, Question, Subagent, Tool};
+
+use super::status::Status;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Event {
     Conversation(Conversation),
+    /// Its whole state from its API, with the open question exactly as it is to be published.
+    Says(Status, Option<Question>),
+    /// Everything that is under way, in place of what was. `request` is what the question is about.
+    UnderWay {
+        tools: Vec<Tool>,
+        subagents: Vec<Subagent>,
+        request: Option<Tool>,
+    },
     TurnStarted,
     /// With the error, if it failed.
     TurnEnded(Option<String>),

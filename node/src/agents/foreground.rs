@@ -4,13 +4,14 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use muster_shared::{
     PaneId, Timestamp,
+    config::Manifest,
     methods::Finding,
     state::{Agent, AgentState, PaneKind},
     text::one_line,
 };
 use rustix::process::Pid;
 
-use super::{Agents, launch::Manifest, session::Session};
+use super::{Agents, session::Session};
 use crate::{linux::Process, panes::LivePane};
 
 /// The foreground is looked at this long after output, and so never more often than this.
@@ -88,8 +89,11 @@ impl Agents {
 
     /// The agent that runs under this program's name.
     fn recognise(&self, program: &str) -> Option<String> {
-        let manifest = Manifest::find(&self.base.config.get_or_default(), program).ok()?;
-        Some(manifest.name().to_owned())
+        let manifests = self.inventory.manifests().borrow().clone();
+        let declares = |it: &Manifest| it.program.as_deref() == Some(program);
+        let mut known = manifests.iter();
+        let found = known.find(|(name, it)| *name == program || it.as_ref().is_ok_and(declares));
+        found.map(|(name, _)| name.clone())
     }
 
     fn take_foreground(&self, pane: &Arc<LivePane>, foreground: Option<&Foreground>) -> Turnover {

@@ -16,7 +16,12 @@ pub(crate) fn routes(router: &mut Router<Call>) {
     router.call(start);
     super::inbox::routes(router);
     super::permissions::routes(router);
+    super::install::routes(router);
     router.call(give_answer);
+    router.call(async |call: Call, _: muster_shared::methods::AgentInterrupt| {
+        let session = call.node.agents.session(call.pane()?.id())?;
+        super::described::interrupt(&session).await
+    });
     router.call(super::last_answer::read);
     router.call(report);
     router.call(explain);
@@ -24,7 +29,7 @@ pub(crate) fn routes(router: &mut Router<Call>) {
 }
 
 async fn start(call: Call, request: AgentStart) -> Result<PaneId> {
-    let AgentStart { agent, prompt, model, account, cwd, name } = request;
+    let AgentStart { resume, agent, prompt, model, account, cwd, name } = request;
     let cwd = paths::folder(cwd.as_deref())?;
     let branch = trust::worktree_of(&cwd).and_then(|top| {
         call.node.base.state.read(|state| {
@@ -37,7 +42,7 @@ async fn start(call: Call, request: AgentStart) -> Result<PaneId> {
         Pane { name, branch, owner: call.person, created_by: call.origin, ..Pane::default() };
     call.node
         .agents
-        .start(Launch { id: PaneId::random(), agent, prompt, model, account, cwd, record })
+        .start(Launch { resume, id: PaneId::random(), agent, prompt, model, account, cwd, record })
         .await
 }
 

@@ -1,18 +1,21 @@
 //! Agents: starting them, knowing what they are doing, and talking to them without typing blind.
 
-#[allow(dead_code)]
 mod adapters;
 mod answer;
+mod described;
 mod event;
 mod foreground;
 mod handlers;
 mod hooks;
 mod inbox;
+mod install;
+mod inventory;
 mod last_answer;
 mod launch;
 mod mcp;
 mod permissions;
 mod reading;
+mod rules;
 mod session;
 mod status;
 mod tracker;
@@ -29,7 +32,8 @@ use std::{
 pub(crate) use handlers::routes;
 pub(crate) use hooks::serve as serve_hooks;
 use inbox::Inboxes;
-use launch::Manifest;
+use inventory::Inventory;
+use launch::{FirstPrompt, Launcher, Order, Start};
 use muster_shared::{
     Code, Failure, PaneId, Result, Timestamp,
     state::{AccountRef, Agent, AgentState, NodeChange, Pane, PaneKind},
@@ -53,6 +57,8 @@ pub(crate) struct Launch {
     pub agent: String,
     pub prompt: Option<String>,
     pub model: Option<String>,
+    /// The conversation to carry on with.
+    pub resume: Option<String>,
     /// The agent's own default, unless given.
     pub account: Option<String>,
     pub cwd: PathBuf,
@@ -64,6 +70,7 @@ pub(crate) struct Launch {
 pub(crate) struct Agents {
     base: Base,
     panes: Panes,
+    inventory: Inventory,
     pub inboxes: Inboxes,
     accounts: Accounts,
     sessions: Arc<Mutex<HashMap<PaneId, Arc<Session>>>>,
@@ -74,7 +81,8 @@ impl Agents {
     pub async fn resume(base: Base, panes: Panes, accounts: Accounts) -> Result<Self> {
         permissions::migrate(&base.store).await?;
         let inboxes = Inboxes::open(&base, &panes).await?;
-        let agents = Self { base, panes, inboxes, accounts, sessions: Arc::default() };
+        let inventory = Inventory::start(base.clone());
+        let agents = Self { inventory, base, panes, inboxes, accounts, sessions: Arc::default() };
         for (id, pane) in agents.base.state.read(|state| state.panes.clone()) {
             if pane.kind == PaneKind::Terminal {
                 agents.watch_terminal(&id);
@@ -87,22 +95,28 @@ impl Agents {
         Ok(agents)
     }
 
+    /// An empty name is the configured default.
+    fn launcher(&self, name: &str) -> Result<Launcher> {
+        let default = self.base.config.get()?.tasks.agent;
+        Launcher::find(&*self.inventory.reload()?, if name.is_empty() { &default } else { name })
+    }
+
     /// Fails if the name is unknown or its program is not installed.
     pub fn check_available(&self, agent: &str) -> Result<()> {
-        Manifest::find(&self.base.config.get()?, agent)?.check_installed(None)
+        self.launcher(agent)?.check_installed(None)
     }
 
     /// The agent's program alone, for its other subcommands.
     pub fn program(&self, agent: &str) -> Result<String> {
-        let manifest = Manifest::find(&self.base.config.get()?, agent)?;
+        let manifest = self.launcher(agent)?;
         manifest.check_installed(None)?;
-        let mut words = manifest.command(None, None).into_iter();
+        let mut words = manifest.start(Order::default())?.command.into_iter();
         Ok(words.find(|word| Path::new(word).ends_with(agent)).unwrap_or_else(|| agent.to_owned()))
     }
 
     pub async fn start(&self, launch: Launch) -> Result<PaneId> {
-        let Launch { id, agent, prompt, model, account, cwd, record } = launch;
-        let manifest = Manifest::find(&self.base.config.get()?, &agent)?;
+        let Launch { resume, id, agent, prompt, model, account, cwd, record } = launch;
+        let manifest = self.launcher(&agent)?;
         manifest.check_installed(Some(&cwd))?;
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let (prompt, model) = (given(prompt), given(model));
@@ -112,7 +126,11 @@ impl Agents {
             since: Timestamp::now(),
             ..Agent::default()
         };
-        let mut command = manifest.command(prompt.as_deref(), model.as_deref());
+        let record = Pane { cwd: cwd.to_string_lossy().into_owned(), ..record };
+        let trusted = trust::is_trusted(&self.base.wanted.borrow(), &record);
+        let (prompt, model, resume) = (prompt.as_deref(), model.as_deref(), resume.as_deref());
+        let Start { mut command, first_prompt } =
+            manifest.start(Order { prompt, model, resume, trusted })?;
         let account = AccountRef::new(manifest.name(), account.as_deref());
         let folder = wiring::folder(&self.base.home, &id);
         let mut env = wiring::apply(manifest.name(), &mut command, &cwd, &folder).await?;
@@ -143,7 +161,10 @@ impl Agents {
             wiring::remove(&folder).await;
             return Err(failure);
         }
-        self.adopt(&id, prompt.is_some() && manifest.takes_prompt())?;
+        self.adopt(&id, first_prompt == FirstPrompt::InCommand)?;
+        if let (FirstPrompt::Typed, Some(prompt)) = (first_prompt, prompt) {
+            self.inboxes.post_first(&id, prompt).await?;
+        }
         Ok(id)
     }
 
@@ -193,6 +214,10 @@ impl Agents {
         let folder = wiring::folder(&self.base.home, id);
         let session = Arc::new(Session::new(self.panes.clone(), pane, adapter, tracker, folder));
         session.trusts_folder.store(trusted, Relaxed);
+        let account = adapter.map(|it| AccountRef::new(it.name(), record.account.as_deref()));
+        if let Some(home) = account.and_then(|it| self.accounts.folder(&it)) {
+            session.account_home.get_or_init(|| home);
+        }
         if let Some(group) = guest {
             session.guest.get_or_init(|| (group, tokio::time::Instant::now()));
         }
@@ -213,6 +238,8 @@ impl Agents {
             }
         };
         tokio::select! {
+            biased;
+            () = described::follow(&session, self.inventory.manifests()) => {}
             _ = async { tokio::join!(session.follow(), trust::accept_dialog(&session), companion) } => {}
             _ = async { tokio::join!(self.inboxes.serve(&session), permissions::enforce(&self.base, &session)) } => {}
             () = self.see_out(&session) => {}

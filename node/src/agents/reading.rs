@@ -5,9 +5,12 @@ use muster_shared::screen::{Attributes, Row};
 use crate::screen::Screen;
 
 /// A screen as adapters see it.
+#[derive(Default)]
 pub(super) struct Snapshot {
     pub title: String,
     pub width: usize,
+    /// `None` while the cursor is hidden.
+    pub cursor_row: Option<usize>,
     pub lines: Vec<String>,
     /// The same lines without their dim text, which is how agents draw placeholders.
     pub bright: Vec<String>,
@@ -24,6 +27,7 @@ impl Snapshot {
         };
         Some(Self {
             title: screen.title().to_owned(),
+            cursor_row: screen.cursor_row(),
             width: screen.size().cols.into(),
             lines: rows.iter().map(|row| plain(row.text())).collect(),
             bright: rows.iter().map(bright).collect(),
@@ -38,6 +42,8 @@ pub(super) enum Reading {
         draft: bool,
         activity: Activity,
     },
+    /// It shows what it is doing, but no box that would take a message.
+    Shut(Activity),
     Dialog(Dialog),
     Unrecognised,
 }
@@ -48,11 +54,14 @@ pub(super) enum Activity {
     /// Nothing shows whether it works or rests, as while it starts up.
     Unclear,
     Resting,
+    /// It seems to rest, but a start-up dialog may yet replace its input box.
+    Early,
     /// It rests, and says this about commands that it left running.
     LeftRunning(String),
     Interrupted,
     /// The last thing that it printed is this error.
     Error(String),
+    Limited(String),
     LoggedOut,
 }
 
@@ -80,7 +89,7 @@ impl Dialog {
     pub fn agreeing_choice(&self) -> Option<usize> {
         self.choices.iter().position(|choice| match self.kind {
             DialogKind::FolderTrust => choice.starts_with("Yes") || choice.starts_with("Trust"),
-            _ => choice == "Yes" || choice.starts_with("Yes, proceed"),
+            _ => choice == "Yes" || choice == "Allow once" || choice.starts_with("Yes, proceed"),
         })
     }
 }

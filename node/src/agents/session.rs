@@ -11,6 +11,7 @@ use std::{
 
 use muster_shared::{
     PaneId, Timestamp,
+    config::Manifest,
     methods::Answer,
     state::{Agent, AgentState},
 };
@@ -24,11 +25,15 @@ use super::{
     adapters::Adapter,
     hooks::HeldHooks,
     permissions::Screening,
-    reading::{Dialog, Reading, Snapshot},
+    reading::{Activity, Dialog, Reading, Snapshot},
+    rules,
     status::Status,
     tracker::{Evidence, Tracker},
 };
-use crate::panes::{LivePane, Panes};
+use crate::{
+    panes::{LivePane, Panes},
+    screen::Screen,
+};
 
 /// The screen is read this long after it changes, and so never more often than this.
 const LOOK_DELAY: Duration = Duration::from_millis(150);
@@ -40,6 +45,9 @@ pub(super) struct Session {
     pub adapter: Option<&'static dyn Adapter>,
     /// Holds the files that its adapter prepared for this launch.
     pub folder: PathBuf,
+    /// Where the agent keeps its own files, under its account.
+    pub account_home: OnceLock<PathBuf>,
+    pub manifest: Mutex<Manifest>,
     pub hooks: HeldHooks,
     pub screening: Screening,
     /// Held from checking a question until its dialog has gone.
@@ -72,6 +80,8 @@ impl Session {
             pane,
             adapter,
             folder,
+            account_home: OnceLock::new(),
+            manifest: Mutex::default(),
             hooks: HeldHooks::default(),
             screening: Screening::default(),
             answering: tokio::sync::Mutex::default(),
@@ -143,17 +153,40 @@ impl Session {
         !payloads.is_empty()
     }
 
-    /// What the screen shows now, if there is an adapter to read it.
+    /// What the screen shows now, if there is an adapter or a rule to read it.
     pub fn reading(&self) -> Option<Reading> {
-        Some(self.adapter?.read(&self.pane.with_screen(Snapshot::of)?))
+        self.read(&self.pane.with_screen(Snapshot::of)?)
+    }
+
+    /// No rule outranks a dialog that the adapter knows.
+    fn read(&self, screen: &Snapshot) -> Option<Reading> {
+        let (rules, own) = (&self.manifest.lock().rules, self.adapter.map(|it| it.read(screen)));
+        match own {
+            _ if rules.is_empty() => own,
+            Some(Reading::Dialog(_)) => own,
+            _ => rules::read(rules, screen).or(own).or(Some(Reading::Unrecognised)),
+        }
     }
 
     fn read_screen(&self) {
-        if self.tracked(Tracker::wants_screen)
-            && let Some(reading) = self.reading()
-        {
-            self.track(Evidence::Screen(reading));
+        let wanted = self.tracked(Tracker::wants_screen);
+        let Some(screen) = wanted.then(|| self.pane.with_screen(Snapshot::of)).flatten() else {
+            return;
+        };
+        if let Some(adapter) = self.adapter {
+            let mut titles = self.pane.with_screen(Screen::take_titles);
+            titles.pop();
+            if titles.iter().any(|gone| adapter.title_says_working(gone))
+                && !self.tracked(Tracker::is_in_turn)
+            {
+                self.track(Evidence::Screen(Reading::Shut(Activity::Working)));
+            }
+            adapter
+                .notice(&screen)
+                .into_iter()
+                .for_each(|event| self.track(Evidence::Event(event)));
         }
+        self.read(&screen).into_iter().for_each(|reading| self.track(Evidence::Screen(reading)));
     }
 
     /// Asks `decide` about the pane as it is this instant.

@@ -24,7 +24,8 @@ pub(super) async fn apply(
     };
     let muster = folder.ancestors().nth(2).unwrap_or(folder).join("bin/muster");
     let hook = &shell_words::join([&*muster.to_string_lossy(), "hook"]);
-    let site = Site { program: &command[..=program], cwd, folder, hook };
+    let site =
+        Site { program: &command[..=program], arguments: &command[program + 1..], cwd, hook };
     let prepared = adapter.prepare(&site).await?;
     for (name, contents) in prepared.files {
         // The folders above it are private.

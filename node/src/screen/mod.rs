@@ -124,6 +124,17 @@ impl Screen {
         &self.terminal.outbox.title
     }
 
+    /// The last few titles set since the last call, of which some may already have gone.
+    pub fn take_titles(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.terminal.outbox.new_titles).into()
+    }
+
+    /// `None` while the cursor is hidden.
+    pub fn cursor_row(&mut self) -> Option<usize> {
+        self.catch_up();
+        self.terminal.modes.is(Mode::CursorVisible).then_some(self.terminal.cursor.row)
+    }
+
     pub fn modes(&self) -> Modes {
         let modes = &self.terminal.modes;
         Modes {

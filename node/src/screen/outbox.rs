@@ -9,6 +9,7 @@ const MAX_REPLY_BYTES: usize = 64 * 1024;
 /// When one of these is full, its oldest entry goes.
 const MAX_NOTES: usize = 256;
 const MAX_STATUSES: usize = 32;
+const MAX_NEW_TITLES: usize = 4;
 const MAX_PUSHED_TITLES: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub struct Outbox {
     pub notes: VecDeque<Note>,
     pub title: String,
     pub pushed_titles: Vec<String>,
+    /// The last few that were set since someone took them, oldest first.
+    pub new_titles: VecDeque<String>,
     /// The last report under each id, oldest first.
     pub statuses: Vec<String>,
     pub bells: u64,
@@ -59,6 +62,10 @@ impl Outbox {
         let title = clean_title(title);
         if title != self.title {
             self.title.clone_from(&title);
+            if self.new_titles.len() >= MAX_NEW_TITLES {
+                self.new_titles.pop_front();
+            }
+            self.new_titles.push_back(title.clone());
             self.note(Note::Title(title));
         }
     }

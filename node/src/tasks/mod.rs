@@ -128,6 +128,7 @@ async fn start_agent(call: &Call, request: &TaskStart, plan: &Plan) -> Result<()
         return Ok(());
     }
     let launch = Launch {
+        resume: None,
         id: plan.pane.clone(),
         agent: request.agent.clone(),
         prompt: Some(request.prompt.clone()),

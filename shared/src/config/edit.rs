@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Key, Table};
 
-use super::{Config, LiveConfig, live::parse};
+use super::{Config, LiveConfig, catalogue::check_section, live::parse};
 use crate::{
     Code, Context, Failure, Home, Result,
     home::{read_if_present, write_durably},
@@ -37,7 +37,13 @@ pub fn set(home: &Home, key: &str, value: &str) -> Result<()> {
         let after = with_value(document.clone(), &parts, value).ok_or_else(|| {
             Failure::new(Code::Invalid, format!("`{key}` goes through a value, not a section"))
         })?;
-        parse::<Config>(&path, &after).map(|_| after)
+        parse::<Config>(&path, &after)?;
+        if let [section, agent, ..] = &parts[..]
+            && section.get() == "agents"
+        {
+            check_section(&path, &after, agent.get())?;
+        }
+        Ok::<_, Failure>(after)
     };
     // A shell strips quotes, so what does not fit as TOML is tried as a string.
     let after = match value.parse() {

@@ -8,7 +8,10 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::Config;
+use super::{
+    Catalogue, Config,
+    catalogue::{self, Layer},
+};
 use crate::{Code, Context, Failure, Home, Result, home::read_if_present, text};
 
 /// The sections that a coordinator hands to its nodes.
@@ -19,11 +22,12 @@ const FOR_NODES: &[&str] = &["agents", "helpers", "notify", "panes", "tasks", "v
 pub struct LiveConfig {
     path: PathBuf,
     fleet: Arc<Mutex<Value>>,
+    fleet_agents: Arc<Mutex<Layer>>,
 }
 
 impl LiveConfig {
     pub fn new(home: &Home) -> Self {
-        Self { path: home.config_file(), fleet: Arc::default() }
+        Self { path: home.config_file(), fleet: Arc::default(), fleet_agents: Arc::default() }
     }
 
     /// Fails, naming the line, while the file is broken.
@@ -46,11 +50,24 @@ impl LiveConfig {
         config.or_else(|_| self.over_fleet(serde_json::json!({}))).unwrap_or_default()
     }
 
+    /// Fails only while `config.toml` as a whole is broken.
+    pub fn manifests(&self) -> Result<Catalogue> {
+        let own = catalogue::written(&self.path)?;
+        Ok(catalogue::assemble(self.fleet_agents.lock().clone(), own))
+    }
+
+    /// The built-in manifests and the fleet's, without this machine's files.
+    pub fn inherited_manifests(&self) -> Catalogue {
+        catalogue::assemble(self.fleet_agents.lock().clone(), Layer::new())
+    }
+
     /// What the coordinator sends in `node.configure`.
     pub fn for_nodes(&self) -> Result<String> {
         let mut written = self.written()?;
         if let Some(sections) = written.as_object_mut() {
             sections.retain(|section, _| FOR_NODES.contains(&section.as_str()));
+            let agents = serde_json::to_value(catalogue::written(&self.path)?);
+            sections.insert("agents".to_owned(), agents.attempting("encode JSON")?);
         }
         if let Some(notify) = written.get_mut("notify").and_then(Value::as_object_mut) {
             notify.retain(|key, _| key == "silence");
@@ -60,8 +77,12 @@ impl LiveConfig {
 
     /// Puts what came in `node.configure` beneath this machine's own file.
     pub fn inherit(&self, settings: &str) -> Result<()> {
-        *self.fleet.lock() =
+        let mut sections: serde_json::Map<_, _> =
             serde_json::from_str(settings).attempting("read the fleet's settings")?;
+        let agents = sections.remove("agents").map(serde_json::from_value).transpose();
+        *self.fleet_agents.lock() =
+            agents.attempting("read the fleet's agents")?.unwrap_or_default();
+        *self.fleet.lock() = sections.into();
         Ok(())
     }
 
@@ -73,7 +94,7 @@ impl LiveConfig {
     }
 }
 
-fn overlay(below: &mut Value, above: Value) {
+pub(super) fn overlay(below: &mut Value, above: Value) {
     match (below, above) {
         (Value::Object(below), Value::Object(above)) => {
             for (key, value) in above {
@@ -85,22 +106,23 @@ fn overlay(below: &mut Value, above: Value) {
 }
 
 pub(super) fn parse<T: serde::de::DeserializeOwned>(path: &Path, toml: &str) -> Result<T> {
-    toml_edit::de::from_str(toml).map_err(|error| {
-        let before = error.span().and_then(|span| toml.get(..span.start)).unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
-        // A value in the wrong place is quoted, and a webhook's address is a secret.
-        let words = error.message().split(' ').map(|w| if w.contains("://") { "…" } else { w });
-        let cause = text::one_line(&words.collect::<Vec<_>>().join(" "), 300);
-        // serde words it as "unknown field `a`, expected one of `b`, `c`".
-        let mut quoted = cause.split('`').skip(1).step_by(2);
-        let meant = quoted.next().filter(|_| cause.starts_with("unknown"));
-        let hint = match meant.and_then(|typed| text::nearest(typed, quoted)) {
-            Some(name) => format!("did you mean `{name}`?"),
-            None => "correct that line".to_owned(),
-        };
-        Failure::new(Code::BadConfig, format!("{}, line {line}: {cause}", path.display()))
-            .hint(hint)
-    })
+    toml_edit::de::from_str(toml).map_err(|error| located(path, toml, &error))
+}
+
+pub(super) fn located(path: &Path, toml: &str, error: &toml_edit::de::Error) -> Failure {
+    let before = error.span().and_then(|span| toml.get(..span.start)).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    // A value in the wrong place is quoted, and a webhook's address is a secret.
+    let words = error.message().split(' ').map(|w| if w.contains("://") { "…" } else { w });
+    let cause = text::one_line(&words.collect::<Vec<_>>().join(" "), 300);
+    // serde words it as "unknown field `a`, expected one of `b`, `c`".
+    let mut quoted = cause.split('`').skip(1).step_by(2);
+    let meant = quoted.next().filter(|_| cause.starts_with("unknown"));
+    let hint = match meant.and_then(|typed| text::nearest(typed, quoted)) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => "correct that line".to_owned(),
+    };
+    Failure::new(Code::BadConfig, format!("{}, line {line}: {cause}", path.display())).hint(hint)
 }
 
 #[cfg(test)]
@@ -124,7 +146,7 @@ mod tests {
     #[test]
     fn a_webhooks_address_reaches_no_node_and_no_error() {
         let (_a, good) = with_file("[notify]\nsilence = 5\nwebhooks.a.url = 'https://h/secret'");
-        assert_eq!(good.for_nodes().unwrap(), r#"{"notify":{"silence":5}}"#);
+        assert_eq!(good.for_nodes().unwrap(), r#"{"agents":{},"notify":{"silence":5}}"#);
         let (_b, misplaced) = with_file("[notify]\nwebhooks.a = 'https://h/secret'");
         let said = misplaced.get().unwrap_err().to_string();
         assert!(said.contains("line 2") && !said.contains("secret"), "{said}");

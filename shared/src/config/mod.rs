@@ -1,35 +1,34 @@
 //! `config.toml`. The coordinator's file sets the fleet's defaults, and a node's own file
 //! overrides them on that machine.
 
+mod catalogue;
 mod edit;
+mod edits;
 mod live;
+pub mod manifest;
 mod notify;
 
 use std::collections::BTreeMap;
 
+pub use catalogue::Catalogue;
 pub use edit::{get, set};
+pub use edits::Edits;
 pub use live::LiveConfig;
+pub use manifest::{Credentials, Manifest, Pattern, Rule, RuleState};
 pub use notify::{Escape, Notify, QuietHours, Webhook, WebhookKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    pub agents: BTreeMap<String, AgentManifest>,
+    /// As written. [`LiveConfig::manifests`] checks each alone.
+    pub agents: BTreeMap<String, serde_json::Value>,
     pub helpers: Helpers,
     pub notify: Notify,
     pub panes: Panes,
     pub tasks: Tasks,
     pub ui: Ui,
     pub verify: Verify,
-}
-
-/// A user's own agent, or another way to launch a built-in one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AgentManifest {
-    /// `{prompt}` and `{model}` are filled in, and never seen by a shell.
-    pub command: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

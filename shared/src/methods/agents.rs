@@ -17,6 +17,8 @@ pub struct AgentStart {
     /// The home folder, unless given. May start with `~`.
     pub cwd: Option<String>,
     pub name: Option<String>,
+    /// The conversation to carry on with, by the agent's own id for it.
+    pub resume: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Schema)]
@@ -27,6 +29,10 @@ pub struct AgentWait {
     /// Only a later turn counts.
     pub after_turn: Option<u64>,
 }
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, Schema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentInterrupt {}
 
 #[derive(Clone, Debug, Serialize, Deserialize, Schema)]
 #[serde(deny_unknown_fields)]

@@ -7,6 +7,7 @@ mod fleet;
 mod messages;
 mod notices;
 mod panes;
+mod programs;
 mod work;
 
 pub use accounts::*;
@@ -15,6 +16,7 @@ pub use fleet::*;
 pub use messages::*;
 pub use notices::*;
 pub use panes::*;
+pub use programs::*;
 pub use work::*;
 
 use crate::{
@@ -178,6 +180,21 @@ methods! {
     "pane.caller": PaneCaller -> PaneId;
         Socket, OwnPane, Read;
 
+    /// Each machine's agents, or the target machine's, looked for afresh.
+    "agent.available": AgentAvailable -> Vec<ProgramRow>;
+        Coordinator, PersonOrAgent(Viewer), Read;
+    /// Looks for the machine's agents again.
+    "agent.survey": AgentSurvey -> ();
+        Machine, Access::Coordinator, Set;
+    /// Runs an agent's install command in a new pane.
+    "agent.install": AgentInstall -> PaneId;
+        Machine, Person(Operator), Change;
+    /// Answers once the install in the target pane has ended, with what it installed.
+    "agent.await_install": AgentAwaitInstall -> crate::state::Program;
+        Pane, Person(Operator), Set;
+    /// Presses the keys that stop a working agent's turn.
+    "agent.interrupt": AgentInterrupt -> ();
+        Pane, PersonOrAgent(Operator), Change;
     /// Starts an agent in a new pane.
     "agent.start": AgentStart -> PaneId;
         Machine, PersonOrAgent(Operator), Change;

@@ -16,6 +16,7 @@ tables! {
     /// Every machine's state, and what the coordinator itself decides.
     FleetState, FleetChange {
         machines: Machine(MachineId => Machine) = "machine",
+        programs: Program((MachineId, String) => super::Program) = "program",
         projects: Project(ProjectId => Project) = "project",
         checkouts: Checkout((MachineId, ProjectId) => Checkout) = "checkout",
         branches: Branch((MachineId, BranchRef) => Branch) = "branch",

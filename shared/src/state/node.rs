@@ -12,6 +12,8 @@ use crate::{PaneId, ProjectId, TaskId, Timestamp, screen::Size, text};
 tables! {
     /// One machine, as its node sees it.
     NodeState, NodeChange {
+        /// By the manifest's name.
+        programs: Program(String => super::Program) = "program",
         panes: Pane(PaneId => Pane) = "pane",
         checkouts: Checkout(ProjectId => Checkout) = "checkout",
         branches: Branch(BranchRef => Branch) = "branch",

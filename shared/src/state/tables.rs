@@ -61,9 +61,9 @@ macro_rules! tables {
             fn changes_to(&self, newer: &Self) -> Vec<$change> {
                 let mut changes = Vec::new();
                 $(
-                    let gone = self.$field.keys().filter(|key| !newer.$field.contains_key(key));
+                    let gone = self.$field.keys().filter(|key| !newer.$field.contains_key(*key));
                     changes.extend(gone.map(|key| $change::$variant(key.clone(), None)));
-                    let put = newer.$field.iter().filter(|(key, row)| self.$field.get(key) != Some(row));
+                    let put = newer.$field.iter().filter(|(key, row)| self.$field.get(*key) != Some(row));
                     changes.extend(put.map(|(key, row)| $change::$variant(key.clone(), Some(row.clone()))));
                 )*
                 changes

@@ -40,6 +40,26 @@ impl Walk {
         failed: "■ {",
         limited: "hit your usage limit",
     };
+    pub const GEMINI: Self = Self {
+        agent: "gemini",
+        ready: "Type your message",
+        asking: "Allow execution of",
+        answered: "✦ done",
+        interrupt_keys: &["esc"],
+        interrupted: "Request cancelled",
+        failed: "API Error",
+        limited: "Usage limit reached",
+    };
+    pub const OPENCODE: Self = Self {
+        agent: "opencode",
+        ready: "Ask anything",
+        asking: "Permission required",
+        answered: "     done",
+        interrupt_keys: &["esc", "esc"],
+        interrupted: "interrupted",
+        failed: "Scripted error",
+        limited: "retrying in",
+    };
 
     /// Starts `home`, and walks the agent through start, permission, answer, work, interrupt, API
     /// error and limit. Panics unless the state and the turn follow the screen at each step.

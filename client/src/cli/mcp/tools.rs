@@ -110,7 +110,7 @@ impl Tool for Start {
             cwd => cwd,
         };
         let (agent, prompt) = (agent.unwrap_or_default(), Some(prompt));
-        let request = AgentStart { agent, prompt, model, account, cwd, name };
+        let request = AgentStart { agent, prompt, model, account, cwd, name, resume: None };
         Ok(json!({ "pane": cli.call(cli.machine(), &request).await? }))
     }
 }

@@ -98,6 +98,11 @@ impl App {
             Action::NewAgent => self.form(forms::new_agent(fleet, &place, agents())),
             Action::NewTerminal => self.form(forms::new_terminal(fleet, &place)),
             Action::AddProject => self.form(forms::add_project(fleet, &place)),
+            Action::InstallAgent => self.form(forms::install_agent(fleet, &place)),
+            Action::FindAgents => {
+                let machine = place.machine.as_ref().map_or(Target::Fleet, Target::machine);
+                self.run(requests::find_agents(machine));
+            }
             Action::AddMachine => self.form(forms::add_machine()),
             Action::Reach => {
                 let machine = place.machine.ok_or(nothing("Select a machine first"))?;

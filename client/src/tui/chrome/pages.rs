@@ -2,7 +2,7 @@
 
 use muster_shared::{
     MachineId, ProjectId,
-    state::{BranchRef, PlacedPane, TaskState},
+    state::{BranchRef, PlacedPane, Readiness, TaskState},
     text::one_line,
 };
 use ratatui::{
@@ -94,6 +94,23 @@ impl<'a> Writer<'a> {
         !panes.is_empty()
     }
 
+    fn programs(&mut self, machine: &MachineId) {
+        self.heading("Installed agents");
+        let programs = self.fleet.state.programs.iter().filter(|((on, _), _)| on == machine);
+        for ((_, name), program) in programs {
+            let (state, style) = match program.readiness {
+                Readiness::Missing => continue,
+                Readiness::Ready => ("ready", theme::GOOD),
+                Readiness::Installed => ("installed", theme::PLAIN),
+                Readiness::SignedOut => ("not signed in", theme::WARN),
+                Readiness::Broken => (program.problem.as_deref().unwrap_or_default(), theme::BAD),
+            };
+            let facts: Vec<_> = program.version.as_deref().into_iter().chain([state]).collect();
+            self.fact(&one_line(name, usize::from(FACT_NAME) - 1), &facts.join(", "), style);
+        }
+        self.offers(&[Action::InstallAgent, Action::FindAgents]);
+    }
+
     fn getting_started(&mut self) {
         self.heading("Getting started");
         self.offer(Action::AddProject, "Add a git repository as a project");
@@ -168,6 +185,7 @@ pub fn machine(sketch: &mut Sketch, area: Rect, fleet: &Fleet, id: &MachineId) {
     } else {
         page.getting_started();
     }
+    page.programs(id);
 }
 
 pub fn project(

@@ -23,19 +23,31 @@ fn given(value: String) -> Option<String> {
     Some(value).filter(|value| !value.is_empty())
 }
 
-/// The agents to offer, the default first. `config` is `None` when the coordinator's is elsewhere.
+/// The default agent, then those that some machine has. `config` is `None` when the coordinator's
+/// is elsewhere.
 pub fn agent_names(config: Option<&Config>, fleet: &Fleet) -> Vec<String> {
     let default = config.map_or(DEFAULT_AGENT, |config| &config.tasks.agent);
-    let configured = config.into_iter().flat_map(|config| config.agents.keys());
-    let running = fleet.state.panes.values().filter_map(|placed| placed.pane.agent.as_ref());
-    let others = configured.chain(running.map(|agent| &agent.name)).map(String::as_str);
-    let mut names = Vec::new();
-    for name in [default, "claude", "codex"].into_iter().chain(others) {
-        if !name.is_empty() && !names.contains(&name) {
-            names.push(name);
-        }
-    }
-    names.into_iter().map(str::to_owned).collect()
+    let installed = fleet.state.programs.iter().filter(|(_, it)| it.readiness.is_installed());
+    let others: std::collections::BTreeSet<&str> =
+        installed.map(|((_, name), _)| name.as_str()).filter(|name| *name != default).collect();
+    [default].into_iter().chain(others).map(str::to_owned).collect()
+}
+
+pub fn install_agent(fleet: &Fleet, place: &Place) -> Form {
+    let mut programs: Vec<_> = fleet.state.programs.iter().collect();
+    programs.retain(|(_, program)| program.install.is_some());
+    // What this machine lacks comes first.
+    programs.sort_by_key(|((machine, name), program)| {
+        (place.machine.as_ref() != Some(machine), program.readiness.is_installed(), name)
+    });
+    let mut seen = std::collections::HashSet::new();
+    let names = programs.into_iter().map(|((_, name), _)| name).filter(|name| seen.insert(*name));
+    let fields =
+        [Field::choice("Agent", names.cloned().collect(), None), machine_field(fleet, place)];
+    let form = Form::new("Install an agent", "install", fields, |[agent, machine]| {
+        Ok(Intent::Run(requests::install_agent(Target::Machine(machine), agent)))
+    });
+    form.note("Its maker's installer runs in a pane, as the node's user.")
 }
 
 pub(super) fn machine_field(fleet: &Fleet, place: &Place) -> Field {

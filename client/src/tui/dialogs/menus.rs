@@ -54,7 +54,16 @@ pub fn actions(fleet: &Fleet, page: &Page, scope: Scope, at: Option<Position>) -
         (Page::Project(..), _) => {
             &[NewTask, NewAgent, NewTerminal, SetCheck, Rename, CopyName, Remove]
         }
-        (Page::Machine(_), _) => &[AddProject, NewAgent, NewTerminal, AddMachine, Reach, Remove],
+        (Page::Machine(_), _) => &[
+            AddProject,
+            NewAgent,
+            NewTerminal,
+            InstallAgent,
+            FindAgents,
+            AddMachine,
+            Reach,
+            Remove,
+        ],
         (Page::Queue | Page::Starting(_), _) => {
             &[NewTask, AddProject, AddMachine, Notifications, Accounts, Help]
         }

@@ -106,6 +106,14 @@ pub fn sign_in(machine: Target, account: AccountRef) -> Request {
     Request::call("Opening the sign-in", machine, AccountLogin { account }, Outcome::Opened)
 }
 
+pub fn install_agent(machine: Target, agent: String) -> Request {
+    Request::call("Starting the install", machine, AgentInstall { agent }, Outcome::Opened)
+}
+
+pub fn find_agents(machine: Target) -> Request {
+    Request::call("Looking for agents", machine, AgentAvailable {}, |_| Outcome::Nothing)
+}
+
 pub fn create_pane(machine: Target, pane: PaneCreate) -> Request {
     Request::call("Opening a terminal", machine, pane, Outcome::Opened)
 }

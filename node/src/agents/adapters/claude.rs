@@ -36,10 +36,6 @@ impl Adapter for Claude {
         "claude"
     }
 
-    fn install_command(&self) -> &'static str {
-        "npm install -g @anthropic-ai/claude-code"
-    }
-
     fn wiring(&self) -> Vec<String> {
         let hook =
             json!({ "type": "command", "command": "muster hook", "timeout": HOOK_TIMEOUT_SECONDS });

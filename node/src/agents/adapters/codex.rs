@@ -23,10 +23,6 @@ impl Adapter for Codex {
         "codex"
     }
 
-    fn install_command(&self) -> &'static str {
-        "npm install -g @openai/codex"
-    }
-
     /// Its shared server would run every pane's turns in the first pane's environment, and carry
     /// on with them after a pane is closed.
     fn wiring(&self) -> Vec<String> {

@@ -4,13 +4,19 @@
 mod claude;
 mod codex;
 mod codex_hooks;
+mod gemini;
+mod opencode;
 mod payload;
 #[cfg(test)]
 mod tests;
 
 use std::{path::Path, pin::Pin, sync::Arc};
 
-use muster_shared::{Result, methods::Answer, state::Tool};
+use muster_shared::{
+    Result,
+    methods::Answer,
+    state::{Question, Tool},
+};
 use serde_json::Value;
 
 use super::{
@@ -21,7 +27,8 @@ use super::{
 
 pub(super) type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
-pub(super) static ALL: &[&dyn Adapter] = &[&claude::Claude, &codex::Codex];
+pub(super) static ALL: &[&dyn Adapter] =
+    &[&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode];
 
 pub(super) fn find(name: &str) -> Option<&'static dyn Adapter> {
     ALL.iter().copied().find(|adapter| adapter.name() == name)
@@ -31,10 +38,14 @@ pub(super) trait Adapter: Sync {
     /// Also its program's name.
     fn name(&self) -> &'static str;
 
-    fn install_command(&self) -> &'static str;
-
     /// A flag, with any value, that wires one launch to Muster.
     fn wiring(&self) -> Vec<String>;
+
+    /// The flag that trusts the folder for one launch, for a program that must not be given a prompt
+    /// while it may still ask about trust.
+    fn trust_flag(&self) -> Option<&'static str> {
+        None
+    }
 
     /// Whatever else one launch needs. A failure stops the launch.
     fn prepare<'a>(&'a self, _site: &'a Site<'a>) -> Pending<'a, Result<Prepared>> {
@@ -62,6 +73,26 @@ pub(super) trait Adapter: Sync {
     /// The text in the input box, however it is wrapped.
     fn typed(&self, _screen: &Snapshot) -> Option<String> {
         None
+    }
+
+    /// What the screen shows to be under way, for an agent that has no other way to tell.
+    fn notice(&self, _screen: &Snapshot) -> Option<Event> {
+        None
+    }
+
+    /// For a turn so quick that only its title showed it.
+    fn title_says_working(&self, _title: &str) -> bool {
+        false
+    }
+
+    /// Answers a question that it gave in [`Event::Says`].
+    fn answer<'a>(
+        &self,
+        _session: &'a Session,
+        _question: &'a Question,
+        _answer: Answer,
+    ) -> Pending<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
     }
 
     /// Whether an error is a plan's usage limit.
@@ -104,9 +135,9 @@ pub(super) trait Adapter: Sync {
 pub(super) struct Site<'a> {
     /// The command, up to and including the agent's program.
     pub program: &'a [String],
+    /// The rest of the command.
+    pub arguments: &'a [String],
     pub cwd: &'a Path,
-    /// Where [`Prepared::files`] go. Only the owner can enter it, and it goes with the pane.
-    pub folder: &'a Path,
     /// `muster hook` as a shell line that does not depend on `PATH`.
     pub hook: &'a str,
 }
@@ -116,7 +147,7 @@ pub(super) struct Prepared {
     /// Placed straight after the program.
     pub arguments: Vec<String>,
     pub environment: Vec<(String, String)>,
-    /// Names within [`Site::folder`], and their contents.
+    /// Names within the session's folder, which only its owner can enter, and their contents.
     pub files: Vec<(&'static str, String)>,
 }
 

@@ -109,7 +109,12 @@ impl Delivery<'_> {
                 }
                 Step::Record(stage) => self.record(letter, stage).await?,
                 Step::Paste => self.session.pane.send(&Input::Paste(letter.text))?,
-                Step::Enter => self.session.pane.send(&Input::Key(KeyCode::Enter.into()))?,
+                Step::Enter => {
+                    self.session.pane.send(&Input::Key(KeyCode::Enter.into()))?;
+                    if self.session.adapter.is_none() && !letter.is_command {
+                        self.session.observe(crate::agents::tracker::Evidence::Sent);
+                    }
+                }
                 Step::Redraw => {
                     drop(editing);
                     // A node that stopped halfway would leave the pane narrower.

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use muster_shared::{
-    Code, Failure, MessageId, Result, Timestamp,
+    Code, Failure, MessageId, PaneId, Result, Timestamp,
     methods::{AgentPrompt, InboxAdd, InboxCancel, InboxList, InboxWait},
     rpc::Router,
     state::AgentState,
@@ -50,6 +50,24 @@ async fn add(call: Call, InboxAdd { id, text, queue, expires }: InboxAdd) -> Res
     };
     let session = call.node.agents.session(call.pane()?.id())?;
     inbox(&call)?.add(letter, || admit(&session, queue)).await.map(|()| id)
+}
+
+impl super::Inboxes {
+    /// For a first prompt that cannot go on the agent's command line.
+    pub(in crate::agents) async fn post_first(&self, pane: &PaneId, text: &str) -> Result<()> {
+        let (id, text, created) = (MessageId::random(), checked(text)?, Timestamp::now());
+        let (is_command, expires) = (text.starts_with(['/', '!']), after(created, USUAL_LIFE));
+        let letter = Letter {
+            id,
+            text,
+            is_command,
+            is_patient: true,
+            created,
+            expires,
+            ..Letter::default()
+        };
+        self.of(pane).add(letter, || Ok(())).await
+    }
 }
 
 fn checked(message: &str) -> Result<String> {

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use muster_shared::Timestamp;
 
-use super::{Tracker, work::Request};
+use super::{
+    Tracker,
+    work::{Request, Work},
+};
 use crate::agents::{
     event::Event,
     reading::{Activity, Reading},
@@ -32,6 +35,15 @@ impl Tracker {
                     conversation.id.len() + conversation.path.as_ref().map_or(0, String::len);
                 self.agent.conversation = Some(conversation).filter(|_| length <= LONGEST_PATH);
                 "it named its conversation"
+            }
+            Event::Says(status, question) => {
+                self.told = question;
+                self.take_status(status, now);
+                "its API gave its state"
+            }
+            Event::UnderWay { tools, subagents, request } => {
+                self.under_way = Work::exactly(tools, subagents, request);
+                "it showed what is under way"
             }
             Event::TurnStarted => {
                 self.end_hooked_turn(now);

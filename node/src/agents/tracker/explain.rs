@@ -106,18 +106,20 @@ fn status_words(status: &Status) -> String {
 }
 
 fn screen_words(reading: &Reading) -> String {
-    let (draft, activity) = match reading {
+    let (input, activity) = match reading {
         Reading::Dialog(dialog) => return format!("a dialog: {}", dialog.asks),
         Reading::Unrecognised => return "nothing that is recognised".to_owned(),
-        Reading::Prompt { draft, activity } => (*draft, activity),
+        Reading::Shut(activity) => ("no", activity),
+        Reading::Prompt { draft: true, activity } => ("a draft in its", activity),
+        Reading::Prompt { activity, .. } => ("an empty", activity),
     };
     let activity = match activity {
         Activity::Working => "at work",
         Activity::Unclear => "no sign of work or rest",
-        Activity::Resting => "at rest",
+        Activity::Resting | Activity::Early => "at rest",
         Activity::Interrupted => "interrupted",
         Activity::LoggedOut => "not signed in",
-        Activity::LeftRunning(words) | Activity::Error(words) => words,
+        Activity::LeftRunning(words) | Activity::Error(words) | Activity::Limited(words) => words,
     };
-    format!("{} input box; {activity}", if draft { "a draft in its" } else { "an empty" })
+    format!("{input} input box; {activity}")
 }

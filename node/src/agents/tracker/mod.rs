@@ -16,7 +16,7 @@ mod work;
 
 use muster_shared::{
     Timestamp,
-    state::{Agent, AgentState, Exit},
+    state::{Agent, AgentState, Exit, Question},
     text::one_line,
 };
 
@@ -43,6 +43,13 @@ pub(super) enum Evidence {
     /// From `agent report`.
     Report(AgentState, Option<String>),
     Screen(Reading),
+    /// Its manifest has been read: what reads its screen, and any mistake that keeps it `unknown`.
+    Manifest {
+        reader: Option<&'static dyn Adapter>,
+        problem: Option<String>,
+    },
+    /// Enter was pressed on a message. Rules alone may miss a quick turn, but not the box emptying.
+    Sent,
     Exit(Exit),
     /// A person has looked.
     Seen,
@@ -62,6 +69,11 @@ pub(super) struct Tracker {
     dropped_status: Option<(&'static str, Timestamp)>,
     under_way: Work,
     asked: Option<Asked>,
+    /// The open question, if its API gave it.
+    told: Option<Question>,
+    manifest_problem: Option<String>,
+    /// A message has been sent, and the input box still shows it.
+    is_sending: bool,
     hooked: Option<HookedTurn>,
     last_event: Option<(&'static str, Timestamp)>,
     unreadable: Option<(&'static str, Timestamp)>,
@@ -104,6 +116,9 @@ impl Tracker {
             status_changed: now,
             dropped_status: None,
             asked: None,
+            told: None,
+            manifest_problem: None,
+            is_sending: false,
             hooked: None,
             last_event: None,
             unreadable: None,
@@ -126,6 +141,10 @@ impl Tracker {
 
     pub fn agent(&self) -> &Agent {
         &self.agent
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.in_turn
     }
 
     pub fn has_exited(&self) -> bool {
@@ -194,15 +213,27 @@ impl Tracker {
                 if !matches!(&reading, Reading::Dialog(dialog) if self.was_closed(dialog)) {
                     self.closed_dialog = None;
                 }
+                if self.is_sending && !matches!(reading, Reading::Prompt { draft: true, .. }) {
+                    self.work(None, now);
+                }
                 (self.reading, self.changed) = (Some(reading), now);
             }
+            Evidence::Manifest { reader, problem } => {
+                if reader.is_none() {
+                    self.reading = None;
+                }
+                (self.adapter, self.manifest_problem) = (reader, problem);
+            }
+            Evidence::Sent => self.is_sending = self.draft() == Some(true),
             Evidence::Exit(exit) => self.take_exit(exit, now),
             Evidence::Event(event) => self.take_event(event, now),
             Evidence::Unreadable(fault) => self.unreadable = Some((fault, now)),
             Evidence::Still(reading) => self.take_still_screen(reading, now),
             Evidence::Screen(_) | Evidence::Seen | Evidence::Time => {}
         }
-        if !self.exited && !self.reported && !self.follow_hooks(now) {
+        if let Some(problem) = self.manifest_problem.clone().filter(|_| !self.exited) {
+            self.enter(AgentState::Unknown, Some(problem), now);
+        } else if !self.exited && !self.reported && !self.follow_hooks(now) {
             match self.strongest().cloned() {
                 Some(status) => self.follow_status(status, now),
                 None => self.follow_screen(now),
@@ -281,7 +312,7 @@ impl Tracker {
     /// The report that ended its work may have been lost, as when the node was killed.
     fn take_still_screen(&mut self, reading: Reading, now: Timestamp) {
         let has_stopped = match &reading {
-            Reading::Prompt { activity, .. } => {
+            Reading::Prompt { activity, .. } | Reading::Shut(activity) => {
                 !matches!(activity, Activity::Working | Activity::Unclear)
             }
             Reading::Dialog(dialog) => dialog.agreeing_choice().is_some(),
@@ -346,6 +377,7 @@ impl Tracker {
 
     fn work(&mut self, detail: Option<String>, now: Timestamp) {
         self.agent.turn += u64::from(!self.in_turn);
+        self.is_sending = false;
         (self.in_turn, self.first_prompt_due, self.awaits_subagents) = (true, false, false);
         self.enter(AgentState::Working, detail, now);
     }

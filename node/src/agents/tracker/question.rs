@@ -99,6 +99,23 @@ impl Tracker {
         (self.agent.question, self.asked) = (Some(question), Some(Asked { shown, request }));
     }
 
+    /// The open question, if the agent's API gave it and so takes its answer.
+    pub fn told_question(&self) -> Option<&Question> {
+        self.told.as_ref().filter(|_| self.agent.question.is_some())
+    }
+
+    pub(super) fn ask_as_told(&mut self, told: Question, now: Timestamp) {
+        if self.agent.question.as_ref().is_none_or(|open| open.id != told.id) {
+            self.asked = None;
+            self.enter(AgentState::Waiting, None, now);
+            self.agent.since = now;
+        }
+        let request = self.under_way.requests().first().cloned();
+        let choices = told.choices.iter().map(|choice| one_line(choice, LONGEST_DETAIL)).collect();
+        self.asked = Some(Asked { shown: String::new(), request });
+        self.agent.question = Some(Question { text: fitted(&told.text), choices, ..told });
+    }
+
     pub(super) fn close_question(&mut self, now: Timestamp) {
         if self.agent.question.is_some() {
             let state = if self.in_turn { AgentState::Working } else { self.before_question };

@@ -12,6 +12,8 @@ use crate::{
 
 /// How far a marker may be from the moment that the agent showed its state.
 const SLACK_MS: u64 = 600;
+/// OpenCode's limit is marked at its countdown, which starts a second after the notice.
+const COUNTDOWN_SLACK_MS: u64 = 1000;
 
 struct Replay {
     markers: Vec<(Timestamp, AgentState)>,
@@ -58,7 +60,9 @@ fn check(replay: Replay, asked: &str, choices: usize) {
     let names = |steps: &[(Timestamp, AgentState)]| steps.iter().map(|s| s.1).collect::<Vec<_>>();
     assert_eq!(names(&states), names(&markers), "{records:#?}");
     for ((found, state), (marked, _)) in states.iter().zip(&markers) {
-        assert!(found.0.abs_diff(marked.0) <= SLACK_MS, "{state} at {found:?}, not {marked:?}");
+        let is_early_limit = *state == AgentState::Limited && found < marked;
+        let slack = if is_early_limit { COUNTDOWN_SLACK_MS } else { SLACK_MS };
+        assert!(found.0.abs_diff(marked.0) <= slack, "{state} at {found:?}, not {marked:?}");
     }
     let questions: Vec<_> = records.iter().filter_map(|(_, a)| a.question.as_ref()).collect();
     assert_eq!(questions.len(), 1, "{questions:#?}");
@@ -86,4 +90,14 @@ fn codex_by_its_statuses() {
 #[test]
 fn codex_by_its_screen() {
     check(replay("codex", "codex", false), "Would you like to run the following command?", 3);
+}
+
+#[test]
+fn gemini_by_its_screen() {
+    check(replay("gemini", "gemini", false), "Allow execution of [Shell]?", 3);
+}
+
+#[test]
+fn opencode_by_its_screen() {
+    check(replay("opencode", "opencode", false), "Permission required", 0);
 }

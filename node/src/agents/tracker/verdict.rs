@@ -16,6 +16,8 @@ const DRAWING: Duration = Duration::from_secs(1);
 const STARTUP: Duration = Duration::from_secs(20);
 /// The same for one without, which may never report at all.
 const FIRST_REPORT: Duration = Duration::from_secs(3);
+/// How long after its input box a start-up dialog may come.
+const LATE_DIALOG: Duration = Duration::from_secs(8);
 /// How long a ready agent has to take up the prompt on its command line.
 const FIRST_PROMPT: Duration = Duration::from_secs(10);
 /// How long subagents keep their parent from being done with no word of them: one that fails, or
@@ -24,6 +26,9 @@ const SILENT_SUBAGENTS: Duration = Duration::from_secs(10 * 60);
 
 impl Tracker {
     pub(super) fn follow_status(&mut self, status: Status, now: Timestamp) {
+        if let Some(told) = self.told.clone() {
+            return self.ask_as_told(told, now);
+        }
         let (dialog, activity) = match self.reading.clone() {
             Some(Reading::Dialog(dialog)) => {
                 let is_current = !self.was_closed(&dialog) || self.screen_had_time(now);
@@ -75,15 +80,23 @@ impl Tracker {
         match self.reading.clone() {
             Some(Reading::Dialog(dialog)) if self.was_closed(&dialog) => self.doubt(now),
             Some(Reading::Dialog(dialog)) => self.show(&dialog, now),
-            Some(Reading::Prompt { activity, .. }) => match activity {
+            Some(Reading::Prompt { activity, .. } | Reading::Shut(activity)) => match activity {
                 Activity::Working => self.work(None, now),
-                Activity::Resting | Activity::LeftRunning(_) => self.rest(AgentState::Done, now),
+                Activity::Early
+                    if self.agent.state == AgentState::Starting
+                        && !self.waited(LATE_DIALOG, now) => {}
+                Activity::Resting | Activity::Early | Activity::LeftRunning(_) => {
+                    self.rest(AgentState::Done, now)
+                }
                 Activity::Interrupted => self.rest(AgentState::Interrupted, now),
                 Activity::Error(error) => self.fail(Some(error), now),
+                Activity::Limited(notice) => self.end_turn(AgentState::Limited, Some(notice), now),
                 Activity::LoggedOut => self.log_out(now),
                 Activity::Unclear if self.in_turn => self.work(None, now),
                 Activity::Unclear => self.doubt(now),
             },
+            // A program that is starting may wipe its dialog and draw it again.
+            Some(Reading::Unrecognised) if self.asks_for_trust && !self.waited(DRAWING, now) => {}
             Some(Reading::Unrecognised) => self.doubt(now),
             None if self.agent.state == AgentState::Starting || self.dropped_status.is_some() => {
                 self.doubt(now);

@@ -44,6 +44,15 @@ impl Work {
         }
     }
 
+    pub fn exactly(tools: Vec<Tool>, subagents: Vec<Subagent>, request: Option<Tool>) -> Self {
+        let mut work = Self::default();
+        tools.into_iter().enumerate().for_each(|(id, tool)| work.start_tool(id.to_string(), tool));
+        subagents.iter().for_each(|it| work.start_subagent(&it.id, &it.task));
+        let subagent = subagents.into_iter().find(|it| it.waiting).map(|it| it.id);
+        work.requests.extend(request.map(|tool| Request { tool, subagent }));
+        work
+    }
+
     pub fn start_tool(&mut self, id: String, tool: Tool) {
         self.tools.retain(|(other, _)| *other != id);
         push(&mut self.tools, (id, tool));
