@@ -109,6 +109,7 @@ fn an_agent_is_no_person_even_without_its_variables() {
         "project set api --check false".to_owned(),
         "notify snooze".to_owned(),
         "up --listen off".to_owned(),
+        "skill --install".to_owned(),
         "reload".to_owned(),
         "down".to_owned(),
     ];

@@ -163,6 +163,7 @@ impl Command {
             Self::Down(_) | Self::Reload => Some("stop or reload Muster"),
             Self::Up(up) if up.sets_addresses() => Some("open or move the coordinator's port"),
             Self::Join(_) | Self::Leave => Some("join or leave a fleet"),
+            Self::Skill(skill) if skill.install => Some("install a skill"),
             Self::Config(_) => Some("read or change the settings"),
             _ => None,
         }

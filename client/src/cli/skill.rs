@@ -19,7 +19,7 @@ const SKILL_FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
 pub struct Skill {
     /// Write it where this computer's agents look for skills, instead of printing it
     #[arg(long)]
-    install: bool,
+    pub install: bool,
     /// Install it in this skills folder only
     #[arg(long, value_name = "DIR", requires = "install")]
     dir: Option<PathBuf>,
