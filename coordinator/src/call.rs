@@ -54,7 +54,8 @@ pub fn router() -> Router<Call> {
 
 pub async fn handle(coordinator: Arc<Coordinator>, principal: Principal, mut incoming: Incoming) {
     let method = incoming.method;
-    if let Err(failure) = access::authorise(&principal, method, None) {
+    let allowed = access::authorise(&principal, method, None);
+    if let Err(failure) = allowed.and_then(|()| access::check_message(&principal, &incoming)) {
         return incoming.refuse(failure).await;
     }
     coordinator.machines.own_node_settled().await;

@@ -2,6 +2,7 @@
 
 mod callers;
 mod family;
+mod messages;
 mod principal;
 mod scope;
 mod targets;
@@ -11,6 +12,7 @@ mod work;
 
 pub use callers::{pane_of_process, serve_pane};
 pub use family::Families;
+pub use messages::check_message;
 use muster_shared::{
     Code, Failure, MachineId, PaneId, Result,
     methods::{

@@ -38,6 +38,11 @@ impl Incoming {
         }
     }
 
+    /// The request, if this is a well-formed call of that method.
+    pub fn peek<M: super::Method>(&self) -> Option<M> {
+        (self.method.name == M::INFO.name).then(|| crate::link::decode(&self.request).ok())?
+    }
+
     pub async fn refuse(mut self, failure: Failure) {
         send_failure(&mut self.stream.sender, &failure).await;
     }
