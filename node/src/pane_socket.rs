@@ -34,6 +34,7 @@ async fn serve_link(node: Arc<Node>, router: Arc<Router<Call>>, link: Link) -> R
         Peer::Owner { pid: Some(pid) } => pane_of(&node, pid),
         _ => None,
     };
+    pane.iter().for_each(|id| node.agents.notice_guest(id));
     let name = pane.as_ref().map(PaneId::to_string).unwrap_or_default();
     let connection = Greeting::hear(link).await?.welcome(Welcome::new(name)).await?;
     connection

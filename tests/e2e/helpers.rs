@@ -1,6 +1,6 @@
 //! Agents driving Muster: their scope, their helpers, the MCP server and the skill.
 
-use muster_rig::{Daemon, Home, Repo, Run, kill, wait_for_value};
+use muster_rig::{Cable, Daemon, Home, Repo, Run, kill, needs, wait_for_value};
 use serde_json::{Value, json};
 
 use crate::joining::{join_node, listening, wait_for_machine};
@@ -128,6 +128,21 @@ fn an_agent_is_no_person_even_without_its_variables() {
     let shell = fleet.inside(fleet.hub.ok(&["pane", "new", "--", "sh"]));
     assert_eq!(shell.outcome("config set helpers.most 4"), "ok");
     assert_eq!(shell.sh("env -u MUSTER_SOCKET muster config get helpers.most"), "4");
+}
+
+#[test]
+fn a_shell_is_scoped_only_while_an_agent_runs_in_it() {
+    let fleet = Fleet::new(&[]);
+    fleet.hub.host().add_script("aider", r#"while read -r line; do eval "$line"; done"#);
+    let shell = fleet.inside(fleet.hub.ok(&["pane", "new", "--", "bash", "--norc"]));
+    let type_line = |line| fleet.hub.ok(&["pane", "send", &shell.pane, line, "--enter"]);
+    assert_eq!(shell.outcome("agent report done"), "ok");
+    assert_eq!(shell.outcome("config set helpers.most 4"), "ok");
+    type_line("aider");
+    assert_eq!(shell.outcome("config set helpers.most 5"), "forbidden");
+    assert_eq!(shell.outcome("invite user"), "forbidden");
+    type_line("exit");
+    assert_eq!(shell.outcome("config set helpers.most 6"), "ok");
 }
 
 #[test]
@@ -328,4 +343,131 @@ fn the_skill_is_installed_on_request_and_never_over_an_edit() {
         let output = home.command(&[]).args(&words[1..]).run();
         assert_eq!(output.code(), Some(1), "only the missing coordinator may stop {output:?}");
     }
+}
+
+#[test]
+fn claude_code_runs_a_codex_helper_on_another_machine_and_keeps_to_its_scope() {
+    needs!(Agents, Network);
+    let (hub, near, far) = (crate::home("hub"), crate::home("near"), crate::home("far"));
+    let near_repo = Repo::with_origin(near.host(), "api");
+    let far_repo = near_repo.clone_to(far.host(), "api");
+    let (claude, codex) = (near.host().agents().model(), far.host().agents().model());
+    let allowed = json!({ "permissions": { "defaultMode": "manual", "allow": ["mcp__muster"] } });
+    near.host().write(".claude/settings.json", allowed.to_string());
+    hub.ok(&["up", "--listen", "0.0.0.0:7070"]);
+    let _nodes = [(&near, &near_repo), (&far, &far_repo)].map(|(home, repo)| {
+        Cable::between(hub.host(), home.host());
+        let node = home.spawn(&["node", "--join", &hub.ok(&["invite", "node"])]);
+        wait_for_machine(&hub, home.host().name(), true);
+        hub.ok(&["-m", home.host().name(), "project", "add", repo.path_str(), "--trust"]);
+        node
+    });
+    hub.ok(&["machine", "allow", "near", "--reach", "far"]);
+    let outside = hub.ok(&["-m", "far", "pane", "new", "--cwd", far_repo.path_str()]);
+
+    // Longer than a screen, so that its start can come only from the transcript.
+    codex.rule("count the lines", "SAY: The secret is plum ;; LONG: 60");
+    let start =
+        json!({ "agent": "codex", "machine": "far", "name": "aide", "prompt": "count the lines" });
+    let calls = [
+        ("start", start),
+        ("wait", json!({ "pane": "aide" })),
+        ("read", json!({ "pane": "aide" })),
+        ("close", json!({ "pane": outside })),
+    ];
+    let script = calls.map(|(tool, input)| format!("TOOL: mcp__muster__{tool} {input}"));
+    claude.rule("delegate this", &format!("{} ;; SAY: all delegated", script.join(" ;; ")));
+    let parent = hub.ok(&[
+        "-m",
+        "near",
+        "agent",
+        "start",
+        "claude",
+        "--cwd",
+        near_repo.path_str(),
+        "delegate this",
+    ]);
+
+    let look = || {
+        let screens = [&parent, "aide"].map(|pane| hub.run(&["pane", "read", pane]));
+        (claude.requests().into_iter().find(|request| request.tool_results == 4), screens)
+    };
+    let last = wait_for_value("four tool results", look, |(found, _)| found.is_some()).0.unwrap();
+    let messages = last.body["messages"].as_array().unwrap().iter();
+    let blocks = messages.filter_map(|message| message["content"].as_array()).flatten();
+    let results = blocks.filter(|block| block["type"] == "tool_result");
+    let results: Vec<_> = results.map(|block| block["content"].to_string()).collect();
+    for result in &results[1..3] {
+        assert!(
+            result.contains("The secret is plum") && result.contains("line 60 of 60"),
+            "{results:#?}"
+        );
+    }
+    assert!(results[3].contains("out_of_scope"), "{results:#?}");
+    assert_eq!(crate::pane(&hub, &outside)["running"], true);
+    assert_eq!(hub.json(&["agent", "list", "-m", "far"])[0]["agent"], "codex");
+    hub.ok(&["agent", "wait", &parent, "--state", "done", "--timeout", "90"]);
+    assert_eq!(hub.ok(&["agent", "read", &parent]), "all delegated");
+}
+
+/// The agent's own name for the `list` tool finds the agent's pane, in whatever environment it
+/// gives its servers. With the setting off it is offered no such tool.
+fn gets_the_server_unless_turned_off(agent: &str, list: &str) {
+    let home = Home::new(crate::MUSTER, &muster_rig::Host::new("desk"), "a \"spaced\" home");
+    let repo = Repo::new(home.host(), "api");
+    let agents = home.host().agents();
+    agents.trust(repo.path());
+    agents.model().rule("look around", &format!("TOOL: {list} {{}} ;; SAY: looked"));
+    home.ok(&["skill", "--install"]);
+    home.ok(&["up"]);
+    let start = |prompt| home.ok(&["agent", "start", agent, "--cwd", repo.path_str(), prompt]);
+    let pane = start("look around");
+    let look = || {
+        let requests = agents.model().requests().into_iter();
+        let answered = requests.filter(|request| request.tool_results == 1);
+        (
+            answered.map(|request| request.body.to_string()).next(),
+            home.run(&["pane", "read", &pane]),
+        )
+    };
+    let body = wait_for_value("the tool's result", look, |(body, _)| body.is_some()).0.unwrap();
+    assert!(body.replace('\\', "").contains(&format!(r#""you":"{pane}""#)), "{:?}", look().1);
+    assert!(
+        body.contains("Delegate work to other") || body.contains("muster/SKILL.md"),
+        "no skill"
+    );
+    home.ok(&["agent", "wait", &pane, "--state", "done", "--timeout", "90"]);
+    assert_eq!(home.ok(&["agent", "read", &pane]), "looked");
+    assert!(body.contains("Start a helper agent") || body.contains("as your helpers"));
+    home.ok(&["pane", "close", &pane, "--yes"]);
+
+    home.ok(&["config", "set", "helpers.mcp", "false"]);
+    start("SAY: alone");
+    let body = agents.model().wait_for_prompt("alone").body.to_string();
+    assert!(!body.contains("Start a helper agent") && !body.contains("as your helpers"));
+}
+
+#[test]
+fn codex_gets_the_server_unless_turned_off() {
+    needs!(Agents);
+    gets_the_server_unless_turned_off("codex", "mcp__muster.list");
+}
+
+#[test]
+fn opencode_gets_the_server_unless_turned_off() {
+    needs!(Agents);
+    gets_the_server_unless_turned_off("opencode", "muster_list");
+}
+
+#[test]
+fn geminis_answer_is_read_in_full() {
+    needs!(Agents);
+    let home = crate::home("desk");
+    let repo = Repo::new(home.host(), "api");
+    home.host().agents().trust(repo.path());
+    home.ok(&["up"]);
+    let pane =
+        home.ok(&["agent", "start", "gemini", "--cwd", repo.path_str(), "SAY: one ;; SAY: two"]);
+    home.ok(&["agent", "wait", &pane, "--state", "done", "--timeout", "90"]);
+    assert_eq!(home.ok(&["agent", "read", &pane]), "one\ntwo");
 }

@@ -1,7 +1,7 @@
 use muster_shared::{
     methods,
     rpc::Route,
-    state::{Agent, BranchRef, FleetState, Machine, PaneKind, PlacedPane},
+    state::{BranchRef, FleetState, Machine, PaneKind, PlacedPane},
 };
 
 use super::{family::Lines, *};
@@ -30,7 +30,7 @@ impl World {
             world.add(&format!("web on {machine}"), Launched, machine, "web", None);
         }
         world.add("check on far", Check, "far", "api", None);
-        world.add("by hand", Terminal, "own", "api", None).agent = Some(Agent::default());
+        world.add("by hand", Terminal, "own", "api", None).has_guest = true;
         world.add("viewer's shell", Terminal, "far", "api", None).owner = Some("viewer".into());
         world.add("nobody's shell", Terminal, "far", "api", None).owner = None;
         world.add("helper in web", Launched, "far", "web", Some("agent on far"));

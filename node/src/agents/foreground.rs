@@ -87,6 +87,16 @@ impl Agents {
         }
     }
 
+    /// Looks now, since a call's rights must not lag behind an agent's start or end.
+    pub fn notice_guest(&self, id: &PaneId) {
+        let terminal = self.record(id).filter(|it| it.kind == PaneKind::Terminal);
+        let Some((record, pane)) = terminal.zip(self.panes.get(id).ok()) else { return };
+        let has_guest = Foreground::of(&pane).and_then(|it| self.recognise(&it.program)).is_some();
+        if record.has_guest != has_guest {
+            self.panes.edit(id, |record| record.has_guest = has_guest);
+        }
+    }
+
     /// The agent that runs under this program's name.
     fn recognise(&self, program: &str) -> Option<String> {
         let manifests = self.inventory.manifests().borrow().clone();
@@ -109,9 +119,10 @@ impl Agents {
         {
             return Turnover::Settled;
         }
+        let is_found = found.is_some();
         let (Some((group, name)), None) = (found, &session) else {
             self.sessions.lock().remove(id).inspect(|earlier| earlier.end());
-            self.panes.edit(id, |record| record.agent = None);
+            self.panes.edit(id, |record| (record.agent, record.has_guest) = (None, is_found));
             return Turnover::Ending;
         };
         // After a restart of the node, the record is still this agent's.
@@ -121,7 +132,7 @@ impl Agents {
             since: Timestamp::now(),
             ..Agent::default()
         });
-        self.panes.edit(id, |record| record.agent = Some(agent));
+        self.panes.edit(id, |record| (record.agent, record.has_guest) = (Some(agent), true));
         // It fails only for a pane that has gone.
         let _ = self.begin_session(id, false, Some(group));
         Turnover::Settled

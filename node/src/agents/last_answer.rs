@@ -6,9 +6,15 @@ use std::{
     time::Duration,
 };
 
-use muster_shared::{Context, Result, methods::AgentLastAnswer, state::AgentState, text};
+use muster_shared::{
+    Context, Result,
+    methods::AgentLastAnswer,
+    state::{AgentState, Conversation},
+    text,
+};
 use serde_json::Value;
 
+use super::{adapters::opencode, wiring};
 use crate::Call;
 
 /// An answer that does not lie within this much of the transcript's end is not found.
@@ -29,12 +35,19 @@ pub(super) async fn read(call: Call, _: AgentLastAnswer) -> Result<Option<String
     loop {
         let agent = call.node.base.state.read(|state| state.panes.get(&id)?.agent.clone());
         let Some(agent) = agent else { return Ok(None) };
-        let Some(path) = agent.conversation.and_then(|conversation| conversation.path) else {
-            return Ok(None);
+        let found = match agent.conversation {
+            Some(Conversation { path: Some(path), .. }) => {
+                let search = move || tail(&path).map(|tail| last_answer(&agent.name, &tail));
+                let found = tokio::task::spawn_blocking(search).await;
+                found.attempting("read the transcript")?.attempting("read the transcript")?
+            }
+            Some(conversation) if agent.name == "opencode" => {
+                let folder = wiring::folder(&call.node.base.home, &id);
+                opencode::last_answer(&folder, &conversation.id).await?
+            }
+            Some(_) => None,
+            None => return Ok(None),
         };
-        let search = move || tail(&path).map(|tail| last_answer(&agent.name, &tail));
-        let found = tokio::task::spawn_blocking(search).await.attempting("read the transcript")?;
-        let found = found.attempting("read the agent's transcript")?;
         let has_finished = matches!(agent.state, AgentState::Done | AgentState::Idle);
         match pauses.next().filter(|_| found.is_none() && has_finished && agent.turn > 0) {
             Some(pause) => tokio::time::sleep(Duration::from_millis(pause)).await,

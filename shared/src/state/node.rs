@@ -46,6 +46,8 @@ pub struct Pane {
     pub created_by: Option<PaneId>,
     pub created: Timestamp,
     pub agent: Option<Agent>,
+    /// An agent that was started by hand has its terminal. A script that only reports is none.
+    pub has_guest: bool,
     /// The account that its agent was started on, if not the agent's own default.
     pub account: Option<String>,
     pub usage: Option<Usage>,
@@ -77,7 +79,7 @@ pub enum Alert {
 impl Pane {
     /// Whether what runs in it has an agent's rights, and not those of a person at a shell.
     pub fn acts_as_agent(&self) -> bool {
-        self.kind != PaneKind::Terminal || self.agent.is_some()
+        self.kind != PaneKind::Terminal || self.has_guest
     }
 
     /// What to call it in a list.

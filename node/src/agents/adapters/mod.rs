@@ -5,7 +5,7 @@ mod claude;
 mod codex;
 mod codex_hooks;
 mod gemini;
-mod opencode;
+pub(super) mod opencode;
 mod payload;
 #[cfg(test)]
 mod tests;

@@ -1,12 +1,14 @@
 //! OpenCode. Its own server says what it does and takes answers; its screen shows the input box.
 
 mod feed;
+mod last_answer;
 mod picture;
 mod screen;
 mod server;
 
 use std::sync::Arc;
 
+pub use last_answer::last_answer;
 use muster_shared::{Result, methods::Answer, state::Question};
 
 use super::{Adapter, Pending, Prepared, Site};
