@@ -150,6 +150,9 @@ enum Use {
 
 const FOR_AGENTS: &[(&str, Use)] = &[
     ("account.list", Use::Fleet),
+    ("agent.available", Use::Fleet),
+    ("agent.explain", Use::ReadsPane),
+    ("agent.interrupt", Use::ChangesPane),
     ("agent.last_answer", Use::ReadsPane),
     ("agent.prompt", Use::ChangesPane),
     ("agent.start", Use::Anywhere),
