@@ -70,6 +70,15 @@ pub(super) trait Adapter: Sync {
 
     fn read(&self, screen: &Snapshot) -> Reading;
 
+    /// What the user has said since then, from an agent that keeps no transcript file.
+    fn prompts_since<'a>(
+        &self,
+        _session: &'a Session,
+        _since: muster_shared::Timestamp,
+    ) -> Pending<'a, Option<Vec<String>>> {
+        Box::pin(async { None })
+    }
+
     /// The text in the input box, however it is wrapped.
     fn typed(&self, _screen: &Snapshot) -> Option<String> {
         None

@@ -174,14 +174,14 @@ impl Courier {
         }
         let has_turned = view.turn > attempt.turn;
         if attempt.phase == Phase::Entered && has_turned {
-            return delivered(attempt.turn + 1);
+            return delivered(attempt, view);
         }
         // A command such as /clear starts no turn.
         let has_left_box = matches!(view.input, InputBox::Empty | InputBox::Hidden)
             && view.now >= after(attempt.at, GUARD);
         let is_taken = has_left_box || view.agent == Readiness::Gone;
         if attempt.phase == Phase::Entered && letter.is_command && is_taken {
-            return delivered(attempt.turn);
+            return delivered(attempt, view);
         }
         if let Some(step) = drop_guard(attempt, view) {
             return step;
@@ -224,7 +224,7 @@ impl Courier {
             // The turn that it started may last for hours, or stop at a question.
             return match self.reading {
                 None if has_turned && attempt.phase == Phase::Entering => Step::Read,
-                Some(Heard::Yes) => delivered(attempt.turn + 1),
+                Some(Heard::Yes) => delivered(attempt, view),
                 _ => Step::Wait(None),
             };
         } else if view.now < view.quiet_at {
@@ -258,7 +258,7 @@ impl Courier {
         let has_turned = view.turn > attempt.turn;
         let ended = |ending| Step::Record(Stage::Ended(ending));
         match (attempt.phase, view.input) {
-            _ if heard == Heard::Yes => delivered(attempt.turn + 1),
+            _ if heard == Heard::Yes => delivered(attempt, view),
             _ if !is_drawn => ended(Ending::Uncertain),
             (phase, InputBox::Ours) if phase == Phase::Pasting || !has_turned => {
                 self.enter(attempt, view)
@@ -271,7 +271,7 @@ impl Courier {
                 if again { Step::Record(Stage::Queued) } else { ended(Ending::NotTaken) }
             }
             (Phase::Entering, InputBox::Empty) if has_turned && view.untouched => {
-                delivered(attempt.turn + 1)
+                delivered(attempt, view)
             }
             _ => ended(Ending::Uncertain),
         }
@@ -291,7 +291,7 @@ impl Courier {
     fn give_up(&mut self, attempt: Attempt, view: &View) -> Step {
         let ending = match self.reading {
             None => return Step::Read,
-            Some(Heard::Yes) => return delivered(attempt.turn + 1),
+            Some(Heard::Yes) => return delivered(attempt, view),
             _ if attempt.phase != Phase::Pasting || !view.untouched => Ending::Uncertain,
             _ if view.agent == Readiness::Gone => Ending::AgentLeft,
             _ => Ending::TimedOut,
@@ -310,8 +310,9 @@ impl Courier {
     }
 }
 
-fn delivered(turn: u64) -> Step {
-    Step::Record(Stage::Delivered { turn })
+/// A turn that began and ended while no node ran may never be counted, so none is promised.
+fn delivered(attempt: Attempt, view: &View) -> Step {
+    Step::Record(Stage::Delivered { turn: view.turn.min(attempt.turn + 1) })
 }
 
 /// People get the keyboard back for a question, and in any case soon.

@@ -13,12 +13,15 @@ use tokio::{
 
 use super::{
     Inbox,
-    courier::{Courier, Readiness, Step, lapse},
+    courier::{Courier, Heard, Readiness, Step, lapse},
     letter::{Letter, Stage},
     transcript,
     view::{Lookout, waits_for},
 };
-use crate::{agents::session::Session, panes::HeldKeys};
+use crate::{
+    agents::{reading::squeezed, session::Session},
+    panes::HeldKeys,
+};
 
 /// Before a step that could not be recorded or typed is thought about again.
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
@@ -126,8 +129,8 @@ impl Delivery<'_> {
                     self.redraw = Some(self.session.pane.redraw().await);
                 }
                 Step::Read => {
-                    let heard = transcript::search(self.transcript(), letter.mark, letter.text);
-                    self.courier.has_read(heard.await);
+                    let heard = self.ask_after(letter).await;
+                    self.courier.has_read(heard);
                 }
             }
         }
@@ -171,11 +174,22 @@ impl Delivery<'_> {
             self.keep_guard(true).await;
         }
         if was_queued {
+            letter.begun = Timestamp::now();
             letter.mark = transcript::mark(self.transcript()).await;
         }
         // Whoever hears of a delivery then finds its turn in the agent's record.
         self.session.publish().await;
         self.inbox.write(letter).await
+    }
+
+    async fn ask_after(&self, letter: Letter) -> Heard {
+        if let Some(adapter) = self.session.adapter
+            && let Some(prompts) = adapter.prompts_since(self.session, letter.begun).await
+        {
+            let is_among = prompts.iter().any(|prompt| squeezed(prompt) == squeezed(&letter.text));
+            return if is_among { Heard::Yes } else { Heard::No };
+        }
+        transcript::search(self.transcript(), letter.mark, letter.text).await
     }
 
     fn transcript(&self) -> Option<String> {

@@ -21,6 +21,9 @@ pub(super) struct Letter {
     pub created: Timestamp,
     pub expires: Timestamp,
     pub stage: Stage,
+    /// When it was last taken up to be typed.
+    #[serde(default)]
+    pub begun: Timestamp,
     /// Where the transcript ended before the message was typed.
     pub mark: Option<Mark>,
 }

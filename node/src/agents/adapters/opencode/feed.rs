@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use muster_shared::{
-    Code, Failure, Result,
+    Code, Failure, Result, Timestamp,
     methods::Answer,
     state::{AgentState, Conversation, Question, QuestionKind},
 };
@@ -137,6 +137,19 @@ impl Feed<'_> {
             self.told = now;
         }
     }
+}
+
+/// `None` unless the conversation's latest messages reach back that far.
+pub(super) async fn prompts_since(session: &Session, since: Timestamp) -> Option<Vec<String>> {
+    const LATEST: usize = 50;
+    let id = session.tracked(|tracker| Some(tracker.agent().conversation.as_ref()?.id.clone()));
+    let path = format!("/session/{}/message?limit={LATEST}", id.filter(|id| is_id(id))?);
+    let messages = Server::of_launch(&session.folder).await?.get(&path).await.ok()?;
+    let is_recent = |message: &&Value| message["info"]["time"]["created"].as_u64() >= Some(since.0);
+    let recent: Vec<&Value> = messages.as_array()?.iter().filter(is_recent).collect();
+    let prompts = recent.iter().filter(|message| message["info"]["role"] == "user");
+    let parts = prompts.filter_map(|message| message["parts"].as_array()).flatten();
+    (recent.len() < LATEST).then(|| parts.map(|part| text(&part["text"]).to_owned()).collect())
 }
 
 /// The question's id is the request's, so an answer can reach no other.

@@ -40,6 +40,14 @@ impl Adapter for OpenCode {
         screen::read(screen)
     }
 
+    fn prompts_since<'a>(
+        &self,
+        session: &'a Session,
+        since: muster_shared::Timestamp,
+    ) -> Pending<'a, Option<Vec<String>>> {
+        Box::pin(feed::prompts_since(session, since))
+    }
+
     fn typed(&self, screen: &Snapshot) -> Option<String> {
         screen::InputBox::of(screen).map(|input| input.typed)
     }
