@@ -3,7 +3,7 @@
 
 use std::{sync::RwLock, thread, time::Duration};
 
-use muster_rig::{Home, Repo, kill, needs, wait_for_value};
+use muster_rig::{Home, Repo, kill, needs, wait_for_value, wait_until};
 use serde_json::{Value, json};
 
 use crate::{home, wait_for_text};
@@ -69,6 +69,10 @@ fn soak(agents: &[&str], each: usize, seed: u64) {
     assert!(!repo.path().join("approved").exists(), "a command was approved");
 }
 
+fn is_at_rest(row: &Value) -> bool {
+    ["done", "idle", "interrupted"].iter().any(|rest| row["state"] == *rest)
+}
+
 struct Sender<'a> {
     home: &'a Home,
     /// Held for writing during a restart, since raw keys cannot be sent again after a crash.
@@ -124,16 +128,11 @@ impl Sender<'_> {
                 self.dither(800);
                 let deny = || {
                     let row = self.row();
-                    let question = row["question"]["id"].as_str().unwrap_or("none");
-                    self.home.run(&["agent", "answer", &self.pane, "deny", "--question", question]);
-                    row
+                    let id = row["question"]["id"].as_str().unwrap_or("none");
+                    let answer = ["agent", "answer", &self.pane, "deny", "--question", id];
+                    self.home.run(&answer).code() == Some(0) || is_at_rest(&row)
                 };
-                let is_past = |row: &Value| {
-                    ["working", "done", "idle", "interrupted"]
-                        .iter()
-                        .any(|past| row["state"] == *past)
-                };
-                wait_for_value("the question to be refused", deny, is_past);
+                wait_until("the question to be refused", deny);
             }
             Moment::OverDraft => {
                 self.type_draft();
@@ -220,7 +219,7 @@ impl Sender<'_> {
         self.await_row("an empty inbox and rest", |row| {
             let open = row["inbox"].as_array();
             open.is_some_and(|open| open.iter().all(|message| message["state"] != "queued"))
-                && ["done", "idle", "interrupted"].iter().any(|rest| row["state"] == *rest)
+                && is_at_rest(row)
         });
     }
 

@@ -29,6 +29,8 @@ pub(crate) struct Keystrokes {
     pub has_printed_since: bool,
     /// Text has been typed, and no Enter, ctrl+c or ctrl+u after it.
     pub is_mid_line: bool,
+    /// The very last key was text.
+    pub ends_in_text: bool,
 }
 
 /// People's keys wait until this is dropped.
@@ -59,7 +61,9 @@ impl LivePane {
         if !matches!(input, Input::Mouse(_) | Input::Focus(_)) {
             let (keys, output) = &mut *self.floor.keystrokes.lock();
             (keys.count, keys.last) = (keys.count + 1, Some(Timestamp::now()));
-            keys.is_mid_line = leaves_line_open(input).unwrap_or(keys.is_mid_line);
+            let is_open = leaves_line_open(input);
+            keys.ends_in_text = is_open == Some(true);
+            keys.is_mid_line = is_open.unwrap_or(keys.is_mid_line);
             *output = Some(self.changes());
         }
         self.send(input)

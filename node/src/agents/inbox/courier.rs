@@ -141,11 +141,14 @@ impl Courier {
         let can_redraw = view.input != InputBox::Blind && view.agent != Readiness::Gone;
         if self.is_stale && can_redraw && view.now < letter.deadline() {
             if let Stage::Trying(attempt) = letter.stage
-                && let Some(step) = drop_guard(attempt, view)
+                && let Some(step) = note_people(attempt, view)
             {
                 return step;
             }
-            if let Err(step) = self.redraw(view) {
+            // A dialog that is drawn again may read as a new question, under someone's answer.
+            if view.agent == Readiness::Asking {
+                return Step::Wait(None);
+            } else if let Err(step) = self.redraw(view) {
                 return step;
             }
             self.is_stale = false;
@@ -163,7 +166,7 @@ impl Courier {
         }
         *self = Self { undo: Some(Stage::Queued), pastes: self.pastes, ..Self::default() };
         let (turn, at) = (view.turn, view.now);
-        Step::Record(Stage::Trying(Attempt { phase: Phase::Pasting, turn, at, is_guarded: true }))
+        Step::Record(Stage::Trying(Attempt::guarded(Phase::Pasting, turn, at)))
     }
 
     fn pursue(&mut self, letter: &Letter, attempt: Attempt, view: &View) -> Step {
@@ -183,7 +186,7 @@ impl Courier {
         if attempt.phase == Phase::Entered && letter.is_command && is_taken {
             return delivered(attempt, view);
         }
-        if let Some(step) = drop_guard(attempt, view) {
+        if let Some(step) = note_people(attempt, view) {
             return step;
         }
         let step = if view.agent == Readiness::Gone || view.now >= letter.deadline() {
@@ -285,7 +288,7 @@ impl Courier {
         }
         self.undo = Some(Stage::Trying(Attempt { is_guarded: false, ..attempt }));
         let (turn, at) = (view.turn, view.now);
-        Step::Record(Stage::Trying(Attempt { phase: Phase::Entering, turn, at, is_guarded: true }))
+        Step::Record(Stage::Trying(Attempt::guarded(Phase::Entering, turn, at)))
     }
 
     fn give_up(&mut self, attempt: Attempt, view: &View) -> Step {
@@ -315,9 +318,11 @@ fn delivered(attempt: Attempt, view: &View) -> Step {
     Step::Record(Stage::Delivered { turn: view.turn.min(attempt.turn + 1) })
 }
 
-/// People get the keyboard back for a question, and in any case soon.
-fn drop_guard(attempt: Attempt, view: &View) -> Option<Step> {
+/// People get the keyboard back for a question, and in any case soon. That they have used it is
+/// recorded too, for the next node.
+fn note_people(attempt: Attempt, view: &View) -> Option<Step> {
     let is_over = view.agent == Readiness::Asking || view.now >= after(attempt.at, GUARD);
-    let unguarded = Stage::Trying(Attempt { is_guarded: false, ..attempt });
-    (attempt.is_guarded && is_over).then_some(Step::Record(unguarded))
+    let (is_guarded, is_touched) = (attempt.is_guarded && !is_over, !view.untouched);
+    let noted = Attempt { is_guarded, is_touched, ..attempt };
+    (noted != attempt).then_some(Step::Record(Stage::Trying(noted)))
 }

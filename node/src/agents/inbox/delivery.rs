@@ -140,8 +140,8 @@ impl Delivery<'_> {
     async fn take_up(&mut self, letter: &Letter) {
         if self.current.as_ref() != Some(&letter.id) {
             (self.current, self.courier) = (Some(letter.id.clone()), self.courier.successor());
-            // An attempt that is guarded already comes from before a restart.
-            self.lookout.keys_at_guard = letter.is_guarded().then_some(0);
+            // An attempt that is under way already comes from before a restart.
+            self.lookout.keys_at_guard = letter.is_untouched().then_some(0);
         }
         self.keep_guard(letter.is_guarded()).await;
         if self.redraw.take_if(|output| output.has_changed().unwrap_or(false)).is_some() {

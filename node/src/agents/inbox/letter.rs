@@ -48,6 +48,9 @@ pub(super) struct Attempt {
     pub at: Timestamp,
     /// People's keys are held back, so nothing else has been typed.
     pub is_guarded: bool,
+    /// Someone has typed since they got the keyboard back.
+    #[serde(default)]
+    pub is_touched: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +77,12 @@ pub(super) enum Ending {
     Uncertain,
     /// It was uncertain, and a person has seen that.
     Dismissed,
+}
+
+impl Attempt {
+    pub fn guarded(phase: Phase, turn: u64, at: Timestamp) -> Self {
+        Self { phase, turn, at, is_guarded: true, is_touched: false }
+    }
 }
 
 impl Ending {
@@ -108,6 +117,10 @@ impl Letter {
 
     pub fn is_guarded(&self) -> bool {
         matches!(self.stage, Stage::Trying(Attempt { is_guarded: true, .. }))
+    }
+
+    pub fn is_untouched(&self) -> bool {
+        matches!(self.stage, Stage::Trying(Attempt { is_touched: false, .. }))
     }
 
     /// When it is given up. An attempt that is under way gets time to finish.

@@ -60,6 +60,8 @@ impl World {
             self.read(key);
         }
         let (is_calm, mut chance) = (self.now > CALM_FROM, |n| self.random.u32(..n) == 0);
+        // Someone comes to answer a dialog that is no longer there, and their look redraws it.
+        self.stale.take_if(|stale| stale.has_dialog && chance(100));
         let has_enter_unread = self.unread.iter().any(|(_, key)| matches!(key, Key::Enter));
         let agent = &mut self.agent;
         let has_draft = agent.input.contains(&Text::Draft);
@@ -156,7 +158,7 @@ fn run(seed: u64, crashes: &[usize]) -> usize {
                 Step::Wait(_) => world.tick(letter.is_guarded()),
                 _ if crashes.contains(&steps) => {
                     (courier, world.last_key) = (Courier::after_restart(), None);
-                    world.untouched = letter.is_guarded();
+                    world.untouched = letter.is_untouched();
                     world.stale = world.random.bool().then(|| checkpoint.clone());
                     (0..world.random.usize(..40)).for_each(|_| world.tick(true));
                 }

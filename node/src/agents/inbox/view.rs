@@ -14,9 +14,10 @@ use crate::agents::{
     tracker::Tracker,
 };
 
-/// How long a person's key has to show as a draft: if the agent has printed since, and if not.
+/// How long the agent has to act on a person's key. It gets longer if it has printed nothing since,
+/// or if the key was text, which it may hold back to see whether a paste follows.
 const ECHO: Duration = Duration::from_secs(1);
-const SLOW_ECHO: Duration = Duration::from_secs(4);
+const SLOW_ECHO: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
 pub(super) struct Lookout {
@@ -50,12 +51,13 @@ impl Lookout {
                 let screen = session.pane.with_screen(Snapshot::of);
                 let typed = screen.map(|screen| session.adapter?.typed(&screen));
                 typed.map_or(InputBox::Hidden, |typed| {
-                    whose(typed.as_deref(), &letter.text, untouched, turn == attempt.turn)
+                    let is_fresh = attempt.is_guarded && turn == attempt.turn;
+                    whose(typed.as_deref(), &letter.text, untouched, is_fresh)
                 })
             }
             (Some(true), _) => InputBox::Draft,
         };
-        let echo = if keys.has_printed_since { ECHO } else { SLOW_ECHO };
+        let echo = if keys.has_printed_since && !keys.ends_in_text { ECHO } else { SLOW_ECHO };
         let quiet_at = keys.last.map_or(Timestamp(0), |last| after(last, echo));
         View { now: Timestamp::now(), agent, turn, input, quiet_at, untouched, drawn: self.drawn }
     }
@@ -74,14 +76,16 @@ fn readiness(session: &Session, tracker: &Tracker, newest: Timestamp) -> Readine
 }
 
 /// Whose text is in a box that was empty before `message` was pasted. An agent may show only the
-/// end of a long paste, or a label such as `[Pasted text #1 +20 lines]`.
-fn whose(typed: Option<&str>, message: &str, untouched: bool, is_same_turn: bool) -> InputBox {
+/// end of a long paste, or a label such as `[Pasted text #1 +20 lines]`. While the paste
+/// `is_fresh`, it may have been changed in other ways too.
+fn whose(typed: Option<&str>, message: &str, untouched: bool, is_fresh: bool) -> InputBox {
+    const SHORTEST_END: usize = 40;
     let (typed, message) = (squeezed(typed.unwrap_or_default()), squeezed(message));
     let labels = typed.matches("[Pasted").count();
-    let has_more = typed.contains(&message) || labels > 1;
-    // An interrupted turn may put its own prompt back in the box.
-    let could_be_ours = is_same_turn || labels == 1;
-    if typed == message || (untouched && could_be_ours && !has_more) {
+    let is_label = labels == 1 && typed.starts_with("[Pasted") && typed.ends_with(']');
+    let has_more = typed.contains(&message) || (labels > 0 && !is_label);
+    let is_its_end = typed.len() > SHORTEST_END && message.ends_with(&typed);
+    if typed == message || (untouched && !has_more && (is_fresh || is_label || is_its_end)) {
         InputBox::Ours
     } else {
         InputBox::Draft
@@ -108,18 +112,19 @@ mod tests {
     #[test]
     fn a_box_is_ours_only_if_nobody_else_can_have_written_in_it() {
         use InputBox::{Draft, Ours};
-        for (typed, untouched, is_same_turn, expected) in [
+        for (typed, untouched, is_fresh, expected) in [
             ("fix the\n  build", false, false, Ours),
             ("fix the build now", false, true, Draft),
             ("fix the buildfix the build", true, true, Draft),
             ("[Pasted text #1 +20 lines]", true, false, Ours),
             ("[Pasted text #1 +20 lines]", false, true, Draft),
             ("[Pasted text #1][Pasted text #2]", true, true, Draft),
+            ("mine [Pasted text #1]", true, true, Draft),
             ("the build", true, true, Ours),
             ("an earlier prompt", true, false, Draft),
         ] {
             assert_eq!(
-                whose(Some(typed), "fix the build", untouched, is_same_turn),
+                whose(Some(typed), "fix the build", untouched, is_fresh),
                 expected,
                 "{typed}"
             );
