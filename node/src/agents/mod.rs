@@ -89,7 +89,9 @@ impl Agents {
             }
             if agents.record(&id).is_some_and(|record| record.agent.is_some()) {
                 // It fails only for a pane that has gone.
-                let _ = agents.adopt(&id, false);
+                if let Ok(session) = agents.adopt(&id, false) {
+                    tokio::spawn(async move { session.doubt_restored_title().await });
+                }
             }
         }
         Ok(agents)

@@ -153,6 +153,21 @@ impl Session {
         !payloads.is_empty()
     }
 
+    /// A crash may have lost the end of a turn. An agent sets its title only when that changes, so
+    /// a restored one could say for ever that it works. Its screen, drawn afresh, decides instead.
+    pub async fn doubt_restored_title(&self) {
+        let Some(adapter) = self.adapter else { return };
+        if self.pane.with_screen(|screen| adapter.title_says_working(screen.title())) {
+            self.pane.redraw().await;
+            self.pane.with_screen(|screen| {
+                if adapter.title_says_working(screen.title()) {
+                    screen.forget_title();
+                }
+            });
+            self.observe(Evidence::Time);
+        }
+    }
+
     /// What the screen shows now, if there is an adapter or a rule to read it.
     pub fn reading(&self) -> Option<Reading> {
         self.read(&self.pane.with_screen(Snapshot::of)?)

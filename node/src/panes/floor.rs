@@ -17,6 +17,8 @@ const NARROWED: Duration = Duration::from_millis(300);
 #[derive(Default)]
 pub(super) struct Floor {
     is_held: watch::Sender<bool>,
+    /// Held while the pane is narrowed, so that nobody takes that for its size.
+    redrawing: tokio::sync::Mutex<()>,
     /// With the pane's changes since the last of them.
     keystrokes: Mutex<(Keystrokes, Option<watch::Receiver<()>>)>,
 }
@@ -78,6 +80,7 @@ impl LivePane {
     /// Makes the program draw everything again, by changing the width and changing it back. What
     /// it returns ticks at the first output after that.
     pub async fn redraw(&self) -> watch::Receiver<()> {
+        let _one_at_a_time = self.floor.redrawing.lock().await;
         let size = self.with_screen(|screen| screen.size());
         let narrower = Size::new(size.cols - 1, size.rows).clamped();
         self.resize(narrower);

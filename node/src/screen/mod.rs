@@ -135,6 +135,10 @@ impl Screen {
         self.terminal.modes.is(Mode::CursorVisible).then_some(self.terminal.cursor.row)
     }
 
+    pub fn forget_title(&mut self) {
+        self.terminal.outbox.title.clear();
+    }
+
     pub fn modes(&self) -> Modes {
         let modes = &self.terminal.modes;
         Modes {
