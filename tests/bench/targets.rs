@@ -40,6 +40,8 @@ pub fn all() -> Vec<Target> {
         target(Figure::HookRatio, &[], AtMost(5.0)),
         target(Figure::StateDelay("claude"), &[], AtMost(1000.0)),
         target(Figure::StateDelay("codex"), &[], AtMost(1000.0)),
+        target(Figure::StateDelay("gemini"), &[], AtMost(1000.0)),
+        target(Figure::StateDelay("opencode"), &[], AtMost(1000.0)),
         target(Figure::WanEchoP99, &[MoshTmux], AtMost(1.0)),
         target(Figure::WanInterrupt, &[SshTmux, MoshTmux], AtMost(0.65)),
         target(Figure::WanBytes, &[MoshTmux], AtMost(1.0)),

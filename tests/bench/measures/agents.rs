@@ -37,5 +37,5 @@ pub fn states(trial: &Trial) -> Figures {
         let worst = delays.into_iter().map(|(_, delay)| delay).max().unwrap_or_default();
         (Figure::StateDelay(walk.agent), milliseconds(worst))
     };
-    [Walk::CLAUDE, Walk::CODEX].map(worst).into()
+    [Walk::CLAUDE, Walk::CODEX, Walk::GEMINI, Walk::OPENCODE].map(worst).into()
 }
