@@ -277,3 +277,25 @@ fn a_script_without_its_interpreter_is_refused_by_name() {
     let error = home.error(&["pane", "new", "--", "./script"]);
     assert!(error["message"].as_str().unwrap().contains(r#""/bin/sh\r""#), "{error}");
 }
+
+#[test]
+fn a_killed_node_loses_none_of_an_agents_output() {
+    needs!();
+    let home = started();
+    home.ok(&[
+        "config",
+        "set",
+        "agents.parrot.command",
+        r#"["sh", "-c", "stty -echo; echo ready; cat"]"#,
+    ]);
+    let id = home.ok(&["agent", "start", "parrot"]);
+    wait_for_text(&home, &id, "ready");
+    let saved = home.dir().join("data/screens").join(&id);
+    wait_until("a checkpoint", || saved.exists());
+    let node = home.pid("node");
+    home.ok(&["pane", "send", &id, "just now", "--enter"]);
+    wait_for_text(&home, &id, "just now");
+    kill(node);
+    wait_until("the node to die", || !is_running(node));
+    wait_for_text(&home, &id, "ready\njust now");
+}

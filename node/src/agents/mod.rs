@@ -203,6 +203,7 @@ impl Agents {
         guest: Option<rustix::process::Pid>,
     ) -> Result<Arc<Session>> {
         let pane = self.panes.get(id)?;
+        pane.keep_every_byte();
         let record = self.record(id).unwrap_or_default();
         let agent = record.agent.clone().unwrap_or_else(|| Agent {
             name: program_name(&record.command).to_owned(),

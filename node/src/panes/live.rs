@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 use tokio::sync::watch;
 
-use super::{floor::Floor, keyboard::Keyboard, saver::Checkpoint, typing::Desk};
+use super::{floor::Floor, keyboard::Keyboard, saver::Checkpoint, tail::Tail, typing::Desk};
 use crate::screen::{Note, Screen};
 
 /// Past this the oldest unread status report gives way.
@@ -52,6 +52,8 @@ pub(crate) struct LivePane {
     pub(super) desk: Desk,
     pub(super) floor: Floor,
     pub(super) checkpoint: Checkpoint,
+    /// Locked after the screen, never before it.
+    pub(super) tail: Mutex<Tail>,
     pub(super) alerts: Mutex<Option<tokio::task::AbortHandle>>,
 }
 
@@ -66,6 +68,7 @@ impl LivePane {
         let running = terminal.is_some();
         let pane = Self {
             checkpoint: Checkpoint::new(home, &id),
+            tail: Mutex::default(),
             id,
             pid,
             screen: Mutex::new(screen),
@@ -136,7 +139,17 @@ impl LivePane {
     /// Returns when synchronized output must be shown even if the program has not ended it.
     pub(super) fn feed(&self, output: &[u8]) -> Option<Instant> {
         self.bytes_fed.fetch_add(output.len(), Relaxed);
-        self.advance(|screen| screen.feed(output, Instant::now()))
+        self.advance(|screen| {
+            self.tail.lock().append(output);
+            screen.feed(output, Instant::now());
+        })
+    }
+
+    /// From now on its output survives a killed node whole, at the cost of a write for each read.
+    pub fn keep_every_byte(self: &Arc<Self>) {
+        self.tail.lock().want();
+        let pane = self.clone();
+        tokio::spawn(async move { pane.save().await });
     }
 
     /// How much it has printed since the last call.

@@ -12,6 +12,7 @@ mod pacer;
 mod pump;
 mod records;
 mod saver;
+mod tail;
 mod tree;
 mod typing;
 mod typists;

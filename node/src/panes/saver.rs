@@ -1,6 +1,12 @@
 //! Checkpoints of a pane's screen and history, so that a killed node loses under a second of output.
 
-use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use muster_shared::{Home, PaneId, Result, home::create_private_folder, screen::Size, text};
 use parking_lot::Mutex;
@@ -38,8 +44,14 @@ pub fn restore(home: &Home, id: &PaneId, size: Size, history_lines: usize) -> Sc
     // The old file goes only once the draft is whole.
     let saved = fs::read(&path).or_else(|_| fs::read(path.with_extension(DRAFT)));
     let restored = saved.ok().and_then(|saved| {
-        let screen = Screen::restore(&saved, history_lines);
-        screen.inspect_err(|error| tracing::warn!("pane {id} lost its screen: {error}")).ok()
+        let (length, rest) = saved.split_first_chunk()?;
+        let (checkpoint, tail) = rest.split_at_checked(u64::from_le_bytes(*length) as usize)?;
+        let lost = |error: &_| tracing::warn!("pane {id} lost its screen: {error}");
+        let mut screen = Screen::restore(checkpoint, history_lines).inspect_err(lost).ok()?;
+        screen.feed(tail, Instant::now());
+        // The last node answered these.
+        screen.take_replies();
+        Some(screen)
     });
     let mut screen = restored.unwrap_or_else(|| Screen::new(size, history_lines));
     if screen.size() != size {
@@ -50,17 +62,31 @@ pub fn restore(home: &Home, id: &PaneId, size: Size, history_lines: usize) -> Sc
 
 pub async fn save(pane: &Arc<LivePane>) {
     let pane = pane.clone();
-    let write = move || {
+    let save = move || {
         let Some(path) = &*pane.checkpoint.0.lock() else { return };
-        let (draft, contents) = (path.with_extension(DRAFT), pane.with_screen(Screen::checkpoint));
-        // Not flushed: it has only to outlive this process, as the program it belongs to does.
-        // Renaming over the old file would make ext4 flush it, megabytes a second for a busy pane.
-        let written = fs::write(&draft, contents).inspect(|()| _ = fs::remove_file(path));
-        if let Err(error) = written.and_then(|()| fs::rename(&draft, path)) {
+        if let Err(error) = write(&pane, path) {
             tracing::warn!("could not save pane {}: {error}", pane.id());
         }
     };
-    let _ = tokio::task::spawn_blocking(write).await;
+    let _ = tokio::task::spawn_blocking(save).await;
+}
+
+/// The file is the checkpoint's length as a little-endian `u64`, the checkpoint, and any tail.
+fn write(pane: &LivePane, path: &Path) -> io::Result<()> {
+    let checkpoint = pane.with_screen(|screen| {
+        pane.tail.lock().checkpoint_taken();
+        screen.checkpoint()
+    });
+    let draft = path.with_extension(DRAFT);
+    // Not flushed: it has only to outlive this process, as the program it belongs to does.
+    let mut file = File::create(&draft)?;
+    file.write_all(&(checkpoint.len() as u64).to_le_bytes())?;
+    file.write_all(&checkpoint)?;
+    let mut tail = pane.tail.lock();
+    tail.move_to(file);
+    // Renaming over the old file would make ext4 flush it, megabytes a second for a busy pane.
+    let _ = fs::remove_file(path);
+    fs::rename(&draft, path)
 }
 
 pub async fn discard(pane: &Arc<LivePane>) {
