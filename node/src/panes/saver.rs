@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn titles_lose_their_animation() {
         assert_eq!(without_spinner("◐ Fix tests"), "Fix tests");
-        assert_eq!(without_spinner("[ ! ] Action Required | api"), "Action Required | api");
+        assert_eq!(without_spinner("[ ! ] Action Required | api"), "api");
         assert_eq!(without_spinner("~ - vim"), "~ - vim");
     }
 }
