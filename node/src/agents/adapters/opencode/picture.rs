@@ -177,9 +177,18 @@ fn items(list: &Value) -> &[Value] {
 
 fn permission(request: &Value) -> Question {
     let name = text(&request["permission"]);
-    let patterns: Vec<&str> = items(&request["patterns"]).iter().map(text).collect();
+    // A patch joins its files' names into one `filepath`, and leaves out where it moves them.
+    let files = items(&request["metadata"]["files"]).iter();
+    let patched = files.flat_map(|file| [&file["filePath"], &file["movePath"]]);
+    let patched: Vec<&str> = patched.filter_map(Value::as_str).collect();
+    let (whole, patterns) = match patched.is_empty() {
+        true => {
+            (subject(&request["metadata"]), items(&request["patterns"]).iter().map(text).collect())
+        }
+        false => ("", patched),
+    };
     // A command's patterns are its parts, which together may be less than the whole.
-    let exact = match (subject(&request["metadata"]), &patterns[..]) {
+    let exact = match (whole, &patterns[..]) {
         ("", [only]) if name != "bash" => Some(*only),
         ("", _) => None,
         (whole, _) => Some(whole),
@@ -229,6 +238,23 @@ mod tests {
         assert_eq!(picture.status().phase, Phase::Working);
         picture.set_status("main", &idle, &Value::Null);
         assert_eq!(picture.status().phase, Phase::Done);
+    }
+
+    #[test]
+    fn a_patch_names_a_path_only_if_it_touches_no_other() {
+        let ask = |files: Value| {
+            let metadata = json!({ "filepath": "src/a, Makefile", "files": files });
+            permission(
+                &json!({ "permission": "edit", "patterns": ["src/a"], "metadata": metadata }),
+            )
+        };
+        let (one, other) = (json!({ "filePath": "/api/src/a" }), json!({ "filePath": "/api/b" }));
+        assert_eq!(ask(json!([one])).tool.unwrap().subject, "/api/src/a");
+        let moved = json!([{ "filePath": "/api/src/a", "movePath": "/api/b" }]);
+        for question in [ask(json!([one, other])), ask(moved)] {
+            assert_eq!(question.tool, None);
+            assert!(question.text.ends_with("/api/src/a, /api/b"), "{}", question.text);
+        }
     }
 
     #[test]
