@@ -149,6 +149,11 @@ impl RuleAdd {
             Failure::new(Code::Invalid, "the agent has not said exactly what this would run")
                 .hint("answer this one by itself; `muster rule add` writes a rule by hand")
         })?;
+        if verdict == Verdict::Allow && family(&tool.name).is_none() {
+            let message = format!("a rule would see only one of {}'s inputs", tool.name);
+            return Err(Failure::new(Code::Invalid, message)
+                .hint("answer this one by itself; `muster rule add` writes a rule by hand"));
+        }
         let within = Path::new(&tool.subject).strip_prefix(&pane.cwd).ok();
         // Relative, it holds in each of a project's worktrees.
         let within = within.filter(|_| takes_a_path(tool) && pane.branch.is_some());

@@ -18,6 +18,14 @@ fn judge(rules: &[Rule], tool: &str, subject: &str, real: Option<&str>) -> Optio
     matching(rules, &request, false).map(|rule| rule.verdict)
 }
 
+#[test]
+fn an_answer_allows_nothing_for_a_tool_whose_other_inputs_no_rule_sees() {
+    let tool = Some(Tool { name: "mcp__db__run".into(), subject: "drop table users".into() });
+    let (pane, question) = (Pane::default(), Question { tool, ..Question::default() });
+    assert_eq!(RuleAdd::for_question(&pane, &question, Allow).unwrap_err().code, Code::Invalid);
+    assert_eq!(RuleAdd::for_question(&pane, &question, Deny).unwrap().tool, "mcp__db__run");
+}
+
 #[track_caller]
 fn check(verdict: Verdict, tool: &str, pattern: &str, covered: &[&str], spared: &[&str]) {
     let rules = [rule(verdict, tool, pattern)];
