@@ -175,3 +175,20 @@ fn the_machine_page_lists_and_installs_agents() {
     screen.press("c right");
     screen.wait_for_row(&["Agent", "able"]);
 }
+
+#[test]
+fn an_agent_started_by_hand_is_known_by_its_manifests_program() {
+    needs!();
+    let home = home("desk");
+    for program in ["cursor-agent", "scribe.sh"] {
+        home.host().add_script(program, "echo up; read -r _");
+    }
+    let manifest = "[agents.mine]\ncommand = ['nice', 'scribe.sh']\nprogram = 'scribe.sh'\n";
+    home.host().write(home.dir().join("config.toml"), manifest);
+    home.ok(&["up"]);
+    for (program, name) in [("cursor-agent", "cursor"), ("scribe.sh", "mine")] {
+        let agent = Agent { pane: home.ok(&["pane", "new", "--", "sh", "-i"]), home: &home };
+        home.ok(&["pane", "send", &agent.pane, program, "--enter"]);
+        agent.row(|row| row["agent"] == name);
+    }
+}

@@ -40,13 +40,16 @@ enum Turnover {
     Ending,
 }
 
+fn stem(path: &str) -> Option<&str> {
+    Path::new(path).file_stem()?.to_str()
+}
+
 /// The name of the program, or of the script that it interprets.
 fn program(arguments: &[String]) -> Option<&str> {
-    let mut names = arguments.iter().take_while(|word| *word != "-c").enumerate().filter_map(
-        |(place, word)| {
-            Path::new(word).file_stem()?.to_str().filter(|_| place == 0 || !word.starts_with('-'))
-        },
-    );
+    let mut names =
+        arguments.iter().take_while(|word| *word != "-c").enumerate().filter_map(
+            |(place, word)| stem(word).filter(|_| place == 0 || !word.starts_with('-')),
+        );
     let first = names.next()?;
     let interprets = INTERPRETERS.contains(&first.trim_end_matches(|c: char| c.is_ascii_digit()));
     names.next().filter(|_| interprets).or(Some(first))
@@ -100,7 +103,7 @@ impl Agents {
     /// The agent that runs under this program's name.
     fn recognise(&self, program: &str) -> Option<String> {
         let manifests = self.inventory.manifests().borrow().clone();
-        let declares = |it: &Manifest| it.program.as_deref() == Some(program);
+        let declares = |it: &Manifest| it.program.as_deref().and_then(stem) == Some(program);
         let mut known = manifests.iter();
         let found = known.find(|(name, it)| *name == program || it.as_ref().is_ok_and(declares));
         found.map(|(name, _)| name.clone())
