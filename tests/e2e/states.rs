@@ -249,3 +249,47 @@ fn an_agent_started_by_hand_has_an_agents_rights_until_it_leaves() {
     home.ok(&["pane", "send", &agent.pane, "muster pane new -- true; echo gave $?", "--enter"]);
     wait_for_text(&home, &agent.pane, "gave 0");
 }
+
+fn a_refused_sign_in_is_logged_out(name: &str) {
+    let desk = Desk::trusting();
+    let agent = desk.start(name, "");
+    agent.reaches("idle", 0);
+    agent.prompt("ERROR: 401");
+    let row = agent.row(|row| row["state"] == "logged_out" || row["state"] == "failed");
+    assert_eq!(row["state"], "logged_out", "{row}");
+    let refusal = desk.home.error(&["agent", "prompt", &agent.pane, "SAY: wasted"]);
+    assert_eq!(refusal["code"], "agent_blocked");
+
+    desk.home.ok(&["pane", "send", &agent.pane, "SAY: back"]);
+    wait_for_text(&desk.home, &agent.pane, "SAY: back");
+    let send = || {
+        desk.home.ok(&["pane", "keys", &agent.pane, "enter"]);
+        desk.home.json(&["agent", "list"])[0].take()
+    };
+    wait_for_value("the next turn", send, |row| row["turn"] == 2);
+    agent.reaches("done", 2);
+}
+
+#[test]
+fn claudes_refused_sign_in_is_logged_out() {
+    needs!(Agents);
+    a_refused_sign_in_is_logged_out("claude");
+}
+
+#[test]
+fn codexs_refused_sign_in_is_logged_out() {
+    needs!(Agents);
+    a_refused_sign_in_is_logged_out("codex");
+}
+
+#[test]
+fn geminis_refused_sign_in_is_logged_out() {
+    needs!(Agents);
+    a_refused_sign_in_is_logged_out("gemini");
+}
+
+#[test]
+fn opencodes_refused_sign_in_is_logged_out() {
+    needs!(Agents);
+    a_refused_sign_in_is_logged_out("opencode");
+}

@@ -74,6 +74,10 @@ impl Adapter for Codex {
     fn is_limit(&self, error: &str) -> bool {
         error.contains("hit your usage limit")
     }
+
+    fn is_signed_out(&self, error: &str) -> bool {
+        error.contains("status 401 Unauthorized") || error.contains("sign in again")
+    }
 }
 
 /// The bottom line, which names the keys that work just now.

@@ -94,6 +94,10 @@ impl Adapter for Gemini {
     fn is_limit(&self, error: &str) -> bool {
         [LIMIT, "RESOURCE_EXHAUSTED", "exhausted your"].iter().any(|words| error.contains(words))
     }
+
+    fn is_signed_out(&self, error: &str) -> bool {
+        error.contains(r#""code":401"#)
+    }
 }
 
 /// The rows inside the box that ends the screen, which is where a dialog replaces the input box.

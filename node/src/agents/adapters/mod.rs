@@ -107,6 +107,11 @@ pub(super) trait Adapter: Sync {
     /// Whether an error is a plan's usage limit.
     fn is_limit(&self, error: &str) -> bool;
 
+    /// Whether an error means that its sign-in is no longer accepted.
+    fn is_signed_out(&self, _error: &str) -> bool {
+        false
+    }
+
     /// Whether a waiting status with this message can only come from within a turn.
     fn is_about_a_tool(&self, _status_message: &str) -> bool {
         false

@@ -55,7 +55,8 @@ impl Tracker {
             (Phase::Error, ..) if status.message.is_some() => self.fail(status.message, now),
             (Phase::Error, _, Some(Activity::Error(error))) => self.fail(Some(error), now),
             (Phase::Error, ..) => {
-                let known = matches!(self.agent.state, AgentState::Failed | AgentState::Limited);
+                use AgentState::{Failed, Limited, LoggedOut};
+                let known = matches!(self.agent.state, Failed | Limited | LoggedOut);
                 if !known && self.screen_had_time(now) {
                     self.fail(None, now);
                 }
@@ -166,8 +167,12 @@ impl Tracker {
     }
 
     pub(super) fn fail(&mut self, error: Option<String>, now: Timestamp) {
-        let is_limit = self.adapter.zip(error.as_ref()).is_some_and(|(a, error)| a.is_limit(error));
-        self.end_turn(if is_limit { AgentState::Limited } else { AgentState::Failed }, error, now);
+        let state = match self.adapter.zip(error.as_ref()) {
+            Some((adapter, error)) if adapter.is_limit(error) => AgentState::Limited,
+            Some((adapter, error)) if adapter.is_signed_out(error) => AgentState::LoggedOut,
+            _ => AgentState::Failed,
+        };
+        self.end_turn(state, error, now);
     }
 
     fn log_out(&mut self, now: Timestamp) {

@@ -106,9 +106,12 @@ impl Feed<'_> {
                 self.picture.take(&format!("{kind}.asked"), request);
             }
         }
-        let in_turn = matches!(agent.state, AgentState::Working | AgentState::Waiting);
+        let needs_ending = matches!(
+            agent.state,
+            AgentState::Working | AgentState::Waiting | AgentState::LoggedOut
+        );
         if let Some(id) = self.picture.conversation.clone().filter(|id| is_id(id))
-            && (in_turn || self.picture.is_busy(&id))
+            && (needs_ending || self.picture.is_busy(&id))
         {
             let last = &self.server.get(&format!("/session/{id}/message?limit=1")).await?[0];
             match self.picture.is_busy(&id) {

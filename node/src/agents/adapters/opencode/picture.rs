@@ -42,6 +42,7 @@ enum Ending {
     Finished,
     Stopped,
     Failed(String),
+    SignedOut(String),
 }
 
 pub(super) fn text(value: &Value) -> &str {
@@ -76,7 +77,11 @@ impl Picture {
         self.ending = match error["name"].as_str() {
             None => Ending::Finished,
             Some("MessageAbortedError") => Ending::Stopped,
-            Some(name) => Ending::Failed(error["data"]["message"].as_str().unwrap_or(name).into()),
+            Some(name) => {
+                let message = error["data"]["message"].as_str().unwrap_or(name).into();
+                let is_refused = name == "ProviderAuthError" || error["data"]["statusCode"] == 401;
+                if is_refused { Ending::SignedOut(message) } else { Ending::Failed(message) }
+            }
         };
     }
 
@@ -133,6 +138,7 @@ impl Picture {
             (.., Ending::Finished) => (Phase::Done, None),
             (.., Ending::NoTurnYet | Ending::Stopped) => (Phase::Idle, None),
             (.., Ending::Failed(error)) => (Phase::Error, Some(error)),
+            (.., Ending::SignedOut(error)) => (Phase::SignIn, Some(error)),
         };
         Status { phase, id: None, message }
     }
