@@ -471,3 +471,33 @@ fn geminis_answer_is_read_in_full() {
     home.ok(&["agent", "wait", &pane, "--state", "done", "--timeout", "90"]);
     assert_eq!(home.ok(&["agent", "read", &pane]), "one\ntwo");
 }
+
+#[test]
+fn a_helper_that_has_yet_to_take_its_message_has_not_finished() {
+    let fleet = Fleet::new(&[]);
+    let agent = fleet.agent("hub", &fleet.api);
+    let helper = agent.start("").pane;
+    fleet.hub.ok(&["agent", "wait", &helper, "--state", "idle"]);
+    let held = "until [ -e ~/go ]; do sleep 0.1; done; muster agent report done";
+    fleet.hub.ok(&["pane", "send", &helper, "true"]);
+    fleet.hub.ok(&["agent", "prompt", &helper, held, "--queue"]);
+    let early = &over_mcp(&agent, &[("wait", json!({ "pane": helper, "timeout": 1 }))])[0];
+    assert_eq!(early["timed_out"], true, "{early}");
+
+    fleet.hub.host().write("go", "");
+    fleet.hub.ok(&["pane", "keys", &helper, "enter"]);
+    assert_eq!(over_mcp(&agent, &[("wait", json!({ "pane": helper }))])[0]["state"], "done");
+}
+
+#[test]
+fn a_helper_on_another_machine_names_its_parent() {
+    let fleet = Fleet::new(&["far"]);
+    let agent = fleet.agent("hub", &fleet.api);
+    fleet.hub.ok(&["pane", "rename", &agent.pane, "boss"]);
+    agent.start("-m far --name away");
+    agent.start("--name near");
+    let tui = fleet.hub.terminal(&[]);
+    tui.wait_for_row(&["away", "↳boss"]);
+    tui.wait_for_row(&["boss", "⑂2"]);
+    assert!(!tui.wait_for_row(&["near"]).contains("↳boss"));
+}

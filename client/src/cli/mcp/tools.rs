@@ -5,11 +5,11 @@ use std::time::Duration;
 use muster_shared::{
     Code, Failure, Result,
     methods::{
-        AgentLastAnswer, AgentStart, AgentWait, InboxAdd, MachineList, PaneCaller, PaneClose,
-        PaneList, PaneRead, PaneRename, PaneRow, ProjectList, TaskCreate,
+        AgentLastAnswer, AgentStart, AgentWait, InboxAdd, InboxList, MachineList, PaneCaller,
+        PaneClose, PaneList, PaneRead, PaneRename, PaneRow, ProjectList, TaskCreate,
     },
     rpc::Target,
-    state::AgentState,
+    state::{AgentState, Message, MessageState},
 };
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
@@ -166,11 +166,10 @@ impl Tool for Wait {
         let id = find(cli, &self.pane).await?.id;
         let mut states = AT_REST.to_vec();
         states.retain(|state| !(self.past_questions && *state == AgentState::Waiting));
-        let request = AgentWait { states, after_turn: None };
         let seconds = self.timeout.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT);
-        let waiting = cli.call(Target::pane(&id), &request);
+        let waiting = come_to_rest(cli, Target::pane(&id), states);
         match tokio::time::timeout(Duration::from_secs(seconds.into()), waiting).await {
-            Ok(Ok(_)) => Read { pane: id.to_string(), screen: false }.run(cli).await,
+            Ok(Ok(())) => Read { pane: id.to_string(), screen: false }.run(cli).await,
             Ok(Err(failure)) => Err(failure),
             Err(_) => {
                 let mut found = summary(&find(cli, id.as_str()).await?);
@@ -179,6 +178,21 @@ impl Tool for Wait {
             }
         }
     }
+}
+
+/// A helper is idle just before a message is typed to it, such as its first. That is no answer.
+async fn come_to_rest(cli: &Invocation, pane: Target, states: Vec<AgentState>) -> Result<()> {
+    let mut request = AgentWait { states, after_turn: None };
+    let agent = cli.call(pane.clone(), &request).await?;
+    if !matches!(agent.state, AgentState::Idle | AgentState::Done) {
+        return Ok(());
+    }
+    let is_ahead = |it: &Message| it.state == MessageState::Queued || it.turn > Some(agent.turn);
+    if cli.call(pane.clone(), &InboxList {}).await?.iter().any(is_ahead) {
+        request.after_turn = Some(agent.turn);
+        cli.call(pane, &request).await?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize, JsonSchema)]
