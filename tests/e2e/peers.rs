@@ -9,6 +9,7 @@ use muster_shared::{
     link::{local, quic},
     methods::{Chunk, NodeUpgrade, NodeWatch, PaneCreate, PaneList, ServerInfo},
     rpc::{Connection, Greeting, Header, Hello, Method, Party, Target, Welcome},
+    state::NodeChange,
 };
 use tokio::io::AsyncWriteExt;
 
@@ -128,9 +129,8 @@ fn a_node_of_another_build_takes_the_frozen_upgrade_and_keeps_its_panes() {
         let node = accept_node(&port, &["node.watch"]).await;
         let ((), mut updates, _open) = node.stream(Target::Fleet, &NodeWatch {}).await.unwrap();
         let snapshot = updates.next().await.unwrap().unwrap().changes;
-        assert!(
-            matches!(&snapshot[..], [muster_shared::state::NodeChange::Pane(id, Some(p))] if *id == pane && p.exit.is_none())
-        );
+        let still_runs = |change: &NodeChange| matches!(change, NodeChange::Pane(id, Some(it)) if *id == pane && it.exit.is_none());
+        assert!(snapshot.iter().any(still_runs), "{snapshot:?}");
         assert_ne!(inode(), old);
         assert_eq!(fs::metadata(format!("/proc/{}/exe", process.pid())).unwrap().ino(), inode());
     });

@@ -82,7 +82,10 @@ fn a_machine_added_over_ssh_dials_quic_and_has_the_login_path() {
     assert_eq!((&added["online"], &added["labels"]), (&json!(true), &json!({ "gpu": "1" })));
     assert!(run_in_pane(&pair.hub, "far", "greet").contains("hello from far"));
     let inside = run_in_pane(&pair.hub, "far", "muster machine list; muster pane new -m hub");
-    assert!(inside.contains("far   online") && inside.contains("other machines"), "{inside}");
+    assert!(
+        inside.contains("far   online") && inside.contains("cannot reach that machine"),
+        "{inside}"
+    );
 
     let (pane, pid) = pair.start_pane();
     let again = pair.with_add(&[], |args| pair.hub.run(args));

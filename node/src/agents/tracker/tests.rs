@@ -261,3 +261,14 @@ fn a_state_from_a_newer_version_is_unknown_until_the_next_report() {
     assert!(case.tracker.agent().detail.as_ref().unwrap().contains("does not know"));
     assert_eq!(case.status("state=idle"), (Idle, 0));
 }
+
+#[test]
+fn a_request_that_meets_the_limit_too_fast_to_see_is_still_a_turn() {
+    let mut case = Case::new("gemini", false);
+    let resting = Reading::Prompt { draft: false, activity: Activity::Resting };
+    assert_eq!(case.give(Evidence::Screen(resting)), (Idle, 0));
+    let limit = || Evidence::Screen(Reading::Shut(Activity::Limited("resets at 1:13".into())));
+    assert_eq!(case.give(limit()), (Limited, 1));
+    assert_eq!(case.give(Evidence::Time), (Limited, 1));
+    assert_eq!(case.restarted().give(limit()), (Limited, 1));
+}

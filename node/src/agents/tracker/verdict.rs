@@ -91,7 +91,13 @@ impl Tracker {
                 }
                 Activity::Interrupted => self.rest(AgentState::Interrupted, now),
                 Activity::Error(error) => self.fail(Some(error), now),
-                Activity::Limited(notice) => self.end_turn(AgentState::Limited, Some(notice), now),
+                Activity::Limited(notice) => {
+                    // Only a request meets a limit, though it may be refused too fast to be seen.
+                    if self.agent.state != AgentState::Limited {
+                        self.work(None, now);
+                    }
+                    self.end_turn(AgentState::Limited, Some(notice), now);
+                }
                 Activity::LoggedOut => self.log_out(now),
                 Activity::Unclear if self.in_turn => self.work(None, now),
                 Activity::Unclear => self.doubt(now),
