@@ -1,4 +1,4 @@
-//! Measures Muster's panes beside tmux, zellij, ssh and mosh, each through its real client. See `docs/testing.md`.
+//! Measures Muster's panes beside tmux, zellij, ssh and mosh, each through its real client. See `docs/performance.md`.
 
 mod client;
 mod corpus;
