@@ -184,7 +184,8 @@ fn prompts_wait_their_turn_and_spare_a_draft(name: &str) {
     let is_held = |open: &Value| open[0]["detail"].as_str().is_some_and(|it| it.contains("draft"));
     home.wait_for_json("it to wait for the draft", &["agent", "inbox"], is_held);
     assert!(!home.ok(&["pane", "read", &agent.pane]).contains("butting in"));
-    home.ok(&["pane", "keys", &agent.pane, "enter"]);
+    // Codex takes an Enter soon after a burst of characters for a line break, unless a key parts them.
+    home.ok(&["pane", "keys", &agent.pane, "end", "enter"]);
     agent.reaches("done", 22);
     assert_eq!(desk.prompts()[20..], ["half a thought", "butting in"]);
 }

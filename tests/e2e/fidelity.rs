@@ -119,7 +119,9 @@ fn agent_recordings_match_tmux_at_every_marker() {
 fn vim_matches_tmux() {
     needs!(Program("tmux"), Program("vim"));
     let home = started();
-    let vim = Pair::start(&home, "vim -n -i NONE -u DEFAULTS -c 'set number' text");
+    // What is left on vim's last row depends on when its terminal's answers reach it.
+    let quiet = "--cmd 'set shortmess+=F' -c 'set number noruler noshowcmd'";
+    let vim = Pair::start(&home, &format!("vim -n -i NONE -u DEFAULTS {quiet} text"));
     vim.agree_on("naïve");
     vim.press("pagedown", "NPage");
     vim.type_text(":vsplit\r150Gotyped 語");
