@@ -68,14 +68,18 @@ fn a_verdict_follows_the_contents_through_commits_edits_and_turns() {
 
     desk.take_turn(&task, "2", "git add --all && git commit --quiet --message Answer");
     desk.wait_for("b", json!({"ahead": 1, "uncommitted": 0, "check": "passed"}));
+    // An edit right after a turn may count as that turn's. A run shows that the turn was judged.
+    desk.take_turn(&task, "3", "echo right again >answer");
+    desk.wait_for_runs(3);
+    desk.wait_for_check("b", "passed");
     let worktree = desk.worktree(&task);
     worktree.write("answer", "right, edited\n");
     desk.wait_for_check("b", "stale");
-    worktree.write("answer", "right\n");
+    worktree.write("answer", "right again\n");
     desk.wait_for_check("b", "passed");
     desk.set_check("true");
     desk.wait_for_check("b", "stale");
-    assert_eq!(desk.runs().len(), 2);
+    assert_eq!(desk.runs().len(), 3);
 }
 
 #[test]
